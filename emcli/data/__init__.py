@@ -1,0 +1,1 @@
+"""From files to batches of cells, and from those to a schema and encoded rows."""

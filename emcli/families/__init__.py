@@ -1,0 +1,1 @@
+"""Distributions of one observation given its component, shared by mixtures and HMMs."""

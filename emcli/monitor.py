@@ -1,0 +1,36 @@
+"""How work reports on itself without printing. The command line overrides these methods to show them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Iteration:
+    """One accepted step of the winning start; number 0 is its starting values."""
+
+    number: int
+    objective: float
+    measures: dict[str, float]  # by their names in the result: the log-likelihood, then the log-posterior if any
+    seconds: float
+    details: dict[str, Any] | None  # expected counts and parameters, when a trace file is wanted
+
+
+class Monitor:
+    """Keeps the warnings, which belong in the result, and ignores the rest."""
+
+    def __init__(self) -> None:
+        self.warnings: list[str] = []
+
+    def warn(self, text: str) -> None:
+        """Something that the user should know before trusting the result."""
+        if text not in self.warnings:
+            self.warnings.append(text)
+
+    def note(self, text: str) -> None:
+        """A plain fact, such as how a file was read."""
+
+    def progress(self, task: str, done: float, total: float | None) -> None:
+        """A long task has come this far; the total may be unknown."""
+
+    def iteration(self, iteration: Iteration) -> None:
+        """The winning start has taken a step."""
