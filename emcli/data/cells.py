@@ -1,0 +1,128 @@
+"""What the text of a cell means: a number, a label or nothing."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from emcli.data.batch import Array, Cells, Labels, Origin, number_label
+from emcli.errors import InputError
+
+MISSING = frozenset({"", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL"})  # NumPy writes "nan"
+EXACT_INTEGERS = 2**53
+
+_NUMBER = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf|infinity)", re.ASCII | re.IGNORECASE)
+_CODE = re.compile(r"0\d+|[+-]?\d{16,}", re.ASCII)
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+
+
+def is_number(text: str) -> bool:
+    """Stricter than float(), which also takes '1_000', 'nan' and the digits of other scripts."""
+    return _NUMBER.fullmatch(text) is not None
+
+
+def with_point(text: str) -> str:
+    """'1,5' as '1.5'; anything but a number stays as it is."""
+    return pointed if "," in text and is_number(pointed := text.replace(",", ".")) else text
+
+
+def may_be_thousands(text: str) -> bool:
+    return _THOUSANDS.fullmatch(text) is not None
+
+
+def guarded(text: str) -> str:
+    """Behind an apostrophe, if a spreadsheet would run it as a formula."""
+    return "'" + text if _FORMULA.match(text) and not is_number(text) else text
+
+
+def unguarded(text: str) -> str:
+    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+
+
+def encoded(texts: Iterable[str]) -> Labels:
+    """Texts as they are, coded in the order of their first appearance."""
+    known: dict[str, int] = {}
+    codes = np.array([known.setdefault(text, len(known)) for text in texts], np.int32)
+    return Labels(codes, list(known))
+
+
+def recoded(labels: Labels, texts: Sequence[str | None]) -> Labels:
+    """The same cells under new texts, one for each old one. Equal texts merge, and None is missing."""
+    known: dict[str, int] = {}
+    codes = [-1 if text is None else known.setdefault(text, len(known)) for text in texts]
+    return Labels(np.array([*codes, -1], np.int32)[labels.codes], list(known), labels.ordered)
+
+
+def as_labels(cells: Cells) -> Labels:
+    if isinstance(cells, Labels):
+        return cells
+    values, codes = np.unique(cells, return_inverse=True)
+    texts = [None if value != value else number_label(value) for value in values.astype(float).tolist()]
+    return recoded(Labels(codes, ()), texts)
+
+
+def is_missing(cells: Cells) -> Array:
+    return cells.codes < 0 if isinstance(cells, Labels) else np.isnan(cells)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How the cells of one column are read."""
+
+    markers: frozenset[str] = MISSING
+    verbatim: bool = False
+    decimal: str = "."
+
+    @cached_property
+    def _missing_numbers(self) -> list[float]:
+        """The marker -99 also stands for -99.0."""
+        return [value for marker in self.markers if (value := _exact_number(self._pointed(marker))) is not None]
+
+    def numbers(self, values: Array) -> Cells:
+        """Cells from numbers of any type."""
+        if values.dtype.kind in "iu" and values.size and max(int(values.max()), -int(values.min())) >= EXACT_INTEGERS:
+            return self.labels(encoded(map(str, values.tolist())))
+        values = np.ascontiguousarray(values, np.float64)
+        if self._missing_numbers:
+            values = np.where(np.isin(values, self._missing_numbers), np.nan, values)
+        return as_labels(values) if self.verbatim else values
+
+    def labels(self, raw: Labels) -> Cells:
+        """Cells from texts as the file has them."""
+        texts = [self._cleaned(text) for text in raw.texts]
+        values = [np.nan if text is None else _exact_number(text) for text in texts]
+        if not (self.verbatim or raw.ordered or None in values):
+            return self.numbers(np.array([*values, np.nan])[raw.codes])
+        return recoded(raw, [self._label(text, value) for text, value in zip(texts, values, strict=True)])
+
+    def refuse_thousands(self, raw: Labels, origin: Origin) -> None:
+        """Beside decimal commas, 1.234 is most likely a thousand times what float() makes of it."""
+        for code, text in enumerate(raw.texts if self.decimal == "," else ()):
+            if "." in text and may_be_thousands(text.strip()):
+                raise InputError(
+                    f"{origin.place(int(np.argmax(raw.codes == code)), None)}: '{text}' has a point, but the decimal "
+                    "mark is a comma. Save the numbers without thousands separators, or give --decimal '.'."
+                )
+
+    def _cleaned(self, text: str) -> str | None:
+        text = text.strip()
+        return None if text in self.markers else self._pointed(unguarded(text))
+
+    def _pointed(self, text: str) -> str:
+        return with_point(text) if self.decimal == "," else text
+
+    def _label(self, text: str | None, value: float | None) -> str | None:
+        if text is None or value in self._missing_numbers:
+            return None
+        return text if value is None or self.verbatim else number_label(value)
+
+
+def _exact_number(text: str) -> float | None:
+    """None for a word, and for a code that a float would merge with another: 007, or a very long integer."""
+    if not is_number(text):
+        return None
+    value = float(text)
+    return None if _CODE.fullmatch(text) and (text[0] == "0" or abs(value) >= EXACT_INTEGERS) else value

@@ -1,0 +1,113 @@
+"""Opening a data file or standard input, and telling its format."""
+
+import gzip
+import os
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from io import BufferedReader, BytesIO
+from pathlib import PurePath
+from typing import BinaryIO
+
+from emcli.data.batch import Source
+from emcli.errors import InputError
+from emcli.monitor import Monitor
+
+_EXTENSIONS = {
+    "csv": ".csv .tsv .tab .psv",
+    "parquet": ".parquet .pq",
+    "excel": ".xlsx .xlsm .xlsb .xls .ods",
+    "stata": ".dta",
+    "spss": ".sav .zsav",
+    "jsonl": ".jsonl .ndjson .json",
+    "fasta": ".fasta .fa .fna .faa .fas .ffn",
+    "mtx": ".mtx",
+}
+_SIGNATURES = {
+    "parquet": (b"PAR1\x15",),
+    "excel": (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"),
+    "stata": (b"<stata_dta>",),
+    "spss": (b"$FL2", b"$FL3"),
+    "jsonl": (b'{"',),
+    "fasta": (b">",),
+    "mtx": (b"%%MatrixMarket",),
+}
+
+
+@dataclass(frozen=True)
+class File:
+    name: str
+    stream: BinaryIO  # decompressed
+    format: str | None  # None: text of some kind
+    stored: BinaryIO  # as it lies on disk, which is what progress is measured in
+    size: int | None  # None for a pipe
+
+    def seekable(self) -> BinaryIO:
+        """The content for a reader that jumps about in it."""
+        return self.stream if self.size and self.stream is self.stored else BytesIO(self.stream.read())
+
+    def report(self, monitor: Monitor, bytes_read: int) -> None:
+        monitor.progress(f"Reading {self.name}", self.stored.tell() if self.size else bytes_read, self.size)
+
+
+def is_path(source: Source) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+@contextmanager
+def opened(source: Source, format: str | None = None) -> Iterator[File]:
+    """A path or "-", unpacked if it is gzip. What goes wrong in reading it becomes an InputError."""
+    path = os.fspath(source)
+    name = "standard input" if path == "-" else path
+    with ExitStack() as stack:
+        stored = stack.enter_context(_open(path))
+        try:
+            stream = stored
+            if stored.peek(2).startswith(b"\x1f\x8b"):
+                stream = stack.enter_context(BufferedReader(gzip.GzipFile(fileobj=stored)))
+            size = os.fstat(stored.fileno()).st_size if path != "-" and stored.seekable() else None
+            yield File(name, stream, format or _format(path, stream.peek(16)), stored, size or None)
+        except (EOFError, zlib.error, gzip.BadGzipFile):
+            raise InputError(f"{name} is a damaged or truncated gzip file. Download or compress it again.") from None
+
+
+@contextmanager
+def unreadable_as(kind: str, file: File, *errors: type[Exception]) -> Iterator[None]:
+    """Turns a library's complaints about a binary file into an InputError."""
+    try:
+        yield
+    except InputError:
+        raise
+    except errors as error:
+        reason = str(error).partition("\n")[0].rstrip(".")
+        raise InputError(
+            f"{file.name} cannot be read as {kind} ({reason}). Save it again, or name its format with --format."
+        ) from None
+
+
+@contextmanager
+def _open(path: str) -> Iterator[BufferedReader]:
+    if path == "-":
+        if sys.stdin is None:
+            raise InputError("Standard input is closed. Pipe the data in, or name a file.")
+        reader = BufferedReader(sys.stdin.buffer)  # type: ignore[type-var]
+        try:
+            yield reader
+        finally:
+            reader.detach()  # Standard input is not ours to close.
+        return
+    try:
+        stream = open(path, "rb")  # noqa: PTH123, SIM115
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    with stream:
+        yield stream
+
+
+def _format(path: str, start: bytes) -> str | None:
+    extension = PurePath(path.lower().removesuffix(".gz")).suffix
+    by_name = (format for format, extensions in _EXTENSIONS.items() if extension in extensions.split())
+    by_content = (format for format, signatures in _SIGNATURES.items() if start.startswith(signatures))
+    return next(by_name, None) or next(by_content, None)

@@ -1,0 +1,139 @@
+"""Tables of results as CSV or as a DataFrame, and files that are written whole or not at all."""
+
+import errno
+import os
+import re
+import stat
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO, Literal
+
+import numpy as np
+
+from emcli.data.batch import Array, Batch, Cells, Labels, Origin
+from emcli.data.cells import guarded
+from emcli.data.regroup import concatenate
+from emcli.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
+
+Table = Mapping[str, Cells]
+
+_CHUNK_ROWS = 32_768
+_NEEDS_QUOTES = re.compile(r'[,"\n\r]|^#')  # A line that opens with # would be read as a comment.
+
+# Arrow quotes either every text or none. So texts are quoted here, and pass through Arrow with the characters that
+# it would refuse swapped for bytes that UTF-8 never uses.
+_RESERVED, _STAND_INS = b',"\n\r', b"\xf8\xf9\xfa\xfb"
+_HIDE, _RESTORE = bytes.maketrans(_RESERVED, _STAND_INS), bytes.maketrans(_STAND_INS, _RESERVED)
+
+
+def csv_chunks(tables: Iterable[Table], threads: int | None = None) -> Iterator[bytes]:
+    """The header, then the rows of tables that have the same columns."""
+    from emcli.data.pipeline import map_ahead
+
+    return map_ahead(_csv_text, _pieces(tables), threads)
+
+
+def data_frame(tables: Iterable[Table]) -> "pd.DataFrame":
+    import pandas as pd
+
+    batches = [Batch(dict(table), _length(table), Origin("", None)) for table in tables]
+    columns = concatenate(batches).columns if batches else {}
+    return pd.DataFrame({name: _frame_column(cells) for name, cells in columns.items()})
+
+
+@contextmanager
+def whole_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """A stream whose content replaces `path` only if the block ends well. A device or a pipe is written directly."""
+    if _is_stream(Path(path)):
+        with _opened(Path(path), "ab", path) as stream:
+            yield stream
+        return
+    target = Path(os.path.realpath(path))
+    if existing := os.path.lexists(target):
+        _opened(target, "ab", path).close()  # Renaming would get round a file's write protection.
+    draft = target.with_name(f".{target.name[:50]}.{os.urandom(6).hex()}.tmp")
+    stream = _opened(draft, "xb", path)
+    try:
+        with stream:
+            if existing:
+                draft.chmod(stat.S_IMODE(target.stat().st_mode))
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _is_stream(path: Path) -> bool:
+    # /dev/stdout may lead to a plain file, but replacing that would cut it off from the shell that holds it open.
+    if re.fullmatch(r"/dev/std(out|err)|/(dev|proc/\w+)/fd/\d+", str(path)):
+        return True
+    try:
+        return not stat.S_ISREG(path.stat().st_mode)
+    except OSError:
+        return False
+
+
+def _opened(path: Path, mode: Literal["ab", "xb"], shown: object) -> BinaryIO:
+    try:
+        return path.open(mode)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):  # the machine's fault, and not the user's
+            raise
+        raise InputError(f"Cannot write {shown}: {error.strerror}. Choose another path.") from None
+
+
+def _length(table: Table) -> int:
+    return next((len(cells.codes if isinstance(cells, Labels) else cells) for cells in table.values()), 0)
+
+
+def _frame_column(cells: Cells) -> Array:
+    return np.array([*cells.texts, None], object)[cells.codes] if isinstance(cells, Labels) else cells
+
+
+def _pieces(tables: Iterable[Table]) -> Iterator["bytes | pa.Table"]:
+    import pyarrow as pa
+
+    for index, table in enumerate(tables):
+        if index == 0:
+            yield b",".join(map(_csv_cell, table)) + b"\n"
+        rows = pa.Table.from_arrays([_arrow_column(cells) for cells in table.values()], list(table))
+        for start in range(0, rows.num_rows, _CHUNK_ROWS):
+            yield rows.slice(start, _CHUNK_ROWS)
+
+
+def _arrow_column(cells: Cells) -> "pa.Array":
+    from emcli.data import arrow
+
+    if isinstance(cells, Labels):
+        return arrow.dictionary_array(cells.codes, [_csv_cell(text).translate(_HIDE) for text in cells.texts])
+    if cells.dtype.kind == "f":
+        return arrow.number_array(cells, ~np.isnan(cells))
+    return arrow.number_array(cells.view(np.uint8) if cells.dtype == bool else cells)
+
+
+def _csv_cell(text: str) -> bytes:
+    text = guarded(text)
+    if _NEEDS_QUOTES.search(text):
+        text = '"' + text.replace('"', '""') + '"'
+    return text.encode(errors="replace")
+
+
+def _csv_text(piece: "bytes | pa.Table") -> bytes:
+    import pyarrow as pa
+    import pyarrow.csv as arrow_csv
+
+    if isinstance(piece, bytes):
+        return piece
+    sink = pa.BufferOutputStream()
+    arrow_csv.write_csv(piece, sink, arrow_csv.WriteOptions(include_header=False, quoting_style="none"))
+    text: bytes = sink.getvalue().to_pybytes()
+    if piece.num_columns == 1:  # Readers skip a blank line, so a lone missing cell is written as pandas does.
+        text = re.sub(rb"(?m)^\n", b'""\n', text)
+    return text if text.isascii() else text.translate(_RESTORE)

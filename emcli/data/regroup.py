@@ -1,0 +1,72 @@
+"""Cutting batches apart and joining them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from emcli.data.batch import Array, Batch, Cells, Labels, Origin, Units
+from emcli.data.cells import as_labels
+
+
+def take(batch: Batch, rows: Array) -> Batch:
+    """Some rows, by index or mask, each standing alone. Labels keep only the texts in use, unless they are ordered."""
+    rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+    columns = {name: _take_cells(cells, rows) for name, cells in batch.columns.items()}
+    origin = batch.origin
+    if isinstance(origin.lines, range):  # Spelling out a long range for a few rows would be slow.
+        return Batch(
+            columns, len(rows), Origin(origin.source, origin.lines.start + rows * origin.lines.step, origin.word)
+        )
+    return Batch(columns, len(rows), origin.take(rows))
+
+
+def concatenate(batches: Sequence[Batch]) -> Batch:
+    """Batches with the same columns as one, which names the first one's source."""
+    if len(batches) == 1:
+        return batches[0]
+    first = batches[0]
+    columns = {name: _join_cells([batch.columns[name] for batch in batches]) for name in first.columns}
+    origin = Origin(first.origin.source, _join_lines([batch.origin.lines for batch in batches]), first.origin.word)
+    return Batch(columns, sum(batch.size for batch in batches), origin, _join_units(batches))
+
+
+def units_of(lengths: Sequence[int] | Array, names: Sequence[str]) -> Units:
+    return Units(np.concatenate([[0], np.cumsum(lengths)]).astype(np.int64), names)
+
+
+def _take_cells(cells: Cells, rows: Array) -> Cells:
+    if not isinstance(cells, Labels):
+        return cells[rows]
+    if cells.ordered:
+        return Labels(cells.codes[rows], cells.texts, ordered=True)
+    used, codes = np.unique(cells.codes[rows], return_inverse=True)
+    texts = [cells.texts[code] for code in used.tolist() if code >= 0]
+    return Labels((codes - (len(used) - len(texts))).astype(np.int32), texts)
+
+
+def _join_cells(parts: list[Cells]) -> Cells:
+    numbers = [part for part in parts if not isinstance(part, Labels)]
+    if len(numbers) == len(parts):
+        return np.concatenate(numbers)
+    labelled, known, codes = [as_labels(part) for part in parts], dict[str, int](), []
+    for part in labelled:
+        renumbered = [known.setdefault(text, len(known)) for text in part.texts]
+        codes.append(np.array([*renumbered, -1], np.int32)[part.codes])
+    return Labels(np.concatenate(codes), list(known), all(part.ordered for part in labelled))
+
+
+def _join_lines(parts: list[range | Array | None]) -> Array | None:
+    known = [
+        np.arange(part.start, part.stop, part.step) if isinstance(part, range) else part
+        for part in parts
+        if part is not None
+    ]
+    return np.concatenate(known) if len(known) == len(parts) else None
+
+
+def _join_units(batches: Sequence[Batch]) -> Units | None:
+    parts = [batch.units for batch in batches if batch.units]
+    if len(parts) < len(batches):
+        return None
+    lengths = np.concatenate([np.diff(part.offsets) for part in parts])
+    return units_of(lengths, [name for part in parts for name in part.names])

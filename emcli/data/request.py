@@ -1,0 +1,40 @@
+"""What a caller asks of a reader."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from emcli.data.cells import MISSING, Reading
+from emcli.data.names import find_column
+from emcli.monitor import Monitor
+from emcli.options import Options
+
+BATCH_ROWS = 65_536
+_BATCH_CELLS = 1 << 21
+
+
+@dataclass(frozen=True)
+class Request:
+    options: Options
+    monitor: Monitor
+    verbatim: Collection[str] = ()
+    keep_empty_rows: bool = False  # in a sequence, an empty row is a step at which nothing was seen
+
+    @property
+    def markers(self) -> frozenset[str]:
+        """The missing markers of a column that has none of its own. An empty cell is always missing."""
+        missing = self.options.missing
+        return frozenset({"", *missing}) if isinstance(missing, tuple) else MISSING
+
+    def readings(self, names: Sequence[str], source: str, decimal: str = ".") -> dict[str, Reading]:
+        by_column = self.options.missing if isinstance(self.options.missing, dict) else {}
+        own = {find_column(name, names, source): frozenset({"", *markers}) for name, markers in by_column.items()}
+        verbatim = {name.casefold() for name in self.verbatim}
+        return {
+            name: Reading(own.get(name, self.markers), "*" in verbatim or name.casefold() in verbatim, decimal)
+            for name in names
+        }
+
+
+def batch_rows(width: int) -> int:
+    """Wide tables get fewer rows a batch, so that a batch stays small in memory."""
+    return max(16, min(BATCH_ROWS, _BATCH_CELLS // max(width, 1)))

@@ -1,0 +1,58 @@
+"""Reading a sheet of an Excel or OpenDocument workbook, whose titles and header are found as in delimited text."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from emcli.data.batch import Batch, number_label
+from emcli.data.delimited import batches_of, worded_columns
+from emcli.data.dialect import decimal_mark
+from emcli.data.files import File, unreadable_as
+from emcli.data.header import HEAD_LINES, find_header, no_rows
+from emcli.data.parser import Parser
+from emcli.data.records import COMMENT, Record
+from emcli.data.request import Request, batch_rows
+from emcli.errors import listing
+
+
+def read_spreadsheet(file: File, request: Request) -> Iterator[Batch]:
+    first_row, rows = _first_sheet(file, request)
+    as_typed = [
+        Record(number, [cell for cell in row if isinstance(cell, str)])
+        for number, row in enumerate(rows[:HEAD_LINES], first_row)
+    ]
+    decimal = decimal_mark(as_typed, ",", file.name, request)
+    records = [_record(number, row, decimal) for number, row in enumerate(rows, first_row)]
+    while records and not records[-1].extent:
+        records.pop()
+    header = find_header(records[:HEAD_LINES], file.name, request, "row")
+    readings = request.readings(header.names, file.name, decimal)
+    worded = worded_columns(header.body, readings)
+    parser = Parser(file.name, readings, worded, ";", decimal, request.keep_empty_rows, word="row")
+    step = batch_rows(len(readings))
+    starts = range(header.body[0].line - first_row, len(records), step)
+    return batches_of((parser.parse_records(records[start : start + step]) for start in starts), parser, request)
+
+
+def _first_sheet(file: File, request: Request) -> tuple[int, list[list[Any]]]:
+    """The used area of the first visible sheet that has one, and the number of its first row."""
+    request.monitor.progress(f"Reading {file.name}", 0, None)
+    with unreadable_as("a workbook", file, CalamineError), CalamineWorkbook.from_filelike(file.seekable()) as workbook:
+        names = [
+            sheet.name
+            for sheet in workbook.sheets_metadata
+            if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
+        ]
+        for index, name in enumerate(names):
+            sheet = workbook.get_sheet_by_name(name)
+            if sheet.start is not None:
+                if others := names[index + 1 :]:
+                    request.monitor.note(f"{file.name}: read the sheet '{name}', and not {listing(others)}.")
+                return sheet.start[0] + 1, sheet.to_python()
+    raise no_rows(file.name)
+
+
+def _record(number: int, row: list[Any], decimal: str) -> Record:
+    cells = [number_label(cell).replace(".", decimal) if isinstance(cell, float) else str(cell).strip() for cell in row]
+    return Record(number, cells, comment=COMMENT.match(cells[0]) is not None and not any(cells[1:]))
