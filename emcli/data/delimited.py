@@ -29,7 +29,7 @@ _MOST_CELL_BYTES = 1 << 26
 
 def read_delimited(text: Text, request: Request) -> Iterator[Batch]:
     delimiter = _delimiter(text, request)
-    lines = _head(text)
+    lines = head_sample(text)
     header = find_header(list(split_records(lines, delimiter, text.line)), text.name, request)
     decimal = decimal_mark(header.body, delimiter, text.name, request)
     readings = request.readings(header.names, text.name, decimal)
@@ -77,13 +77,14 @@ def _delimiter(text: Text, request: Request) -> str:
         text.read()
     if known := given_delimiter(request.options) or declared:
         return known
-    delimiter = guess_delimiter(_head(text), request.options.decimal)
+    delimiter = guess_delimiter(head_sample(text), request.options.decimal)
     if delimiter not in (",", NO_DELIMITER):
         request.monitor.note(f"{text.name}: cells are separated by {DELIMITER_WORDS[delimiter]}s.")
     return delimiter
 
 
-def _head(text: Text) -> list[str]:
+def head_sample(text: Text) -> list[str]:
+    """The lines by which a table's layout is judged."""
     lines, content, characters = text.head(HEAD_LINES), 0, 0
     for index, line in enumerate(lines):
         if line and not line.startswith("#"):

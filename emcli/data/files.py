@@ -7,9 +7,9 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from io import BufferedReader, BytesIO
+from io import BufferedReader, BytesIO, RawIOBase
 from pathlib import PurePath
-from typing import BinaryIO
+from typing import Any, BinaryIO, cast
 
 from emcli.data.batch import Source
 from emcli.errors import InputError
@@ -39,14 +39,19 @@ _SIGNATURES = {
 @dataclass(frozen=True)
 class File:
     name: str
-    stream: BinaryIO  # decompressed
+    stream: "BufferedReader[Any]"  # decompressed
     format: str | None  # None: text of some kind
     stored: BinaryIO  # as it lies on disk, which is what progress is measured in
     size: int | None  # None for a pipe
 
+    @property
+    def is_plain(self) -> bool:
+        """Neither a pipe nor compressed."""
+        return self.size is not None and self.stream is self.stored
+
     def seekable(self) -> BinaryIO:
         """The content for a reader that jumps about in it."""
-        return self.stream if self.size and self.stream is self.stored else BytesIO(self.stream.read())
+        return self.stream if self.is_plain else BytesIO(self.stream.read())
 
     def report(self, monitor: Monitor, bytes_read: int) -> None:
         monitor.progress(f"Reading {self.name}", self.stored.tell() if self.size else bytes_read, self.size)
@@ -88,11 +93,11 @@ def unreadable_as(kind: str, file: File, *errors: type[Exception]) -> Iterator[N
 
 
 @contextmanager
-def _open(path: str) -> Iterator[BufferedReader]:
+def _open(path: str) -> Iterator["BufferedReader[Any]"]:
     if path == "-":
         if sys.stdin is None:
             raise InputError("Standard input is closed. Pipe the data in, or name a file.")
-        reader = BufferedReader(sys.stdin.buffer)  # type: ignore[type-var]
+        reader = BufferedReader(cast(RawIOBase, sys.stdin.buffer))
         try:
             yield reader
         finally:

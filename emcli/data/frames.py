@@ -45,7 +45,7 @@ def series_values(series: Any) -> Array | Labels:
         return np.asarray(series.to_numpy(np.float64, na_value=np.nan))
     if series.dtype.kind in "iu" and not series.hasnans:
         return np.asarray(series.to_numpy(series.dtype.kind + "8"))
-    return np.where(series.isna().to_numpy(), None, series.astype(object).to_numpy())
+    return np.where(series.isna().to_numpy(), np.array(None), series.astype(object).to_numpy())
 
 
 def cell_text(value: Any) -> str:

@@ -47,15 +47,14 @@ def find_header(head: Sequence[Record], source: str, request: Request, word: str
     if not records:
         raise no_rows(source)
     table = _Head(records, source, request, word)
-    start = table.first_row()
-    cells, start = table.header(start, [record for record in head if record.comment and record.extent])
+    first_row = table.first_row()
+    cells, start = table.header(first_row, [record for record in head if record.comment and record.extent])
     if start == len(records):
         raise no_rows(source)
     names = distinct_names(cells, source, request.monitor) if cells else numbered_names(table.width)
-    header_end = records[start - 1].line if start and cells else records[start].line - 1
-    if not request.keep_empty_rows or (start and any("\n" in cell for cell in records[start - 1].cells)):
-        header_end = records[start].line - 1
-    return Header(names, [record for record in head if record.line > header_end])
+    # Empty rows right below a header are steps too, in a sequence.
+    above = records[start - 1].line if request.keep_empty_rows and start > first_row else records[start].line - 1
+    return Header(names, [record for record in head if record.line > above])
 
 
 def no_rows(source: str) -> InputError:
@@ -120,12 +119,9 @@ class _Head:
             above_numbers = [cell for cell, column in self._with_columns(later) if column.numeric]
             if not above_numbers:
                 return or_words and self._holds_names(later) and not self._recurs(index)
-            if all(cell in self.markers for cell in above_numbers):
-                return False
-            if not any(map(is_numeric, above_numbers)):
-                return True
-            if not self._gap_follows(later) or all(map(is_numeric, above_numbers[:1])):
-                return False
+            words = [cell not in self.markers and not is_numeric(cell) for cell in above_numbers]
+            if all(words) or not (any(words) and self._gap_follows(later)):  # 'Version,2' is one more title.
+                return all(words)
         return False
 
     def _gap_follows(self, index: int) -> bool:

@@ -178,7 +178,7 @@ def _single_spaced(data: bytes) -> bytes | None:
 
 def _lossy_columns(data: bytes, delimiter: str, table: pa.Table, numbers: dict[int, Array]) -> set[int]:
     """The columns whose text may say more than their floats: 01, a very long integer, a NaN that is no marker."""
-    lossy, whole = set(), set()
+    lossy, whole = set[int](), set[int]()
     for index, values in numbers.items():
         missing = table[index].null_count
         if np.count_nonzero(np.isnan(values)) > missing:

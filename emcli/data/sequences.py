@@ -8,7 +8,7 @@ import numpy as np
 
 from emcli.data.batch import Batch, Origin, Source
 from emcli.data.cells import is_number
-from emcli.data.delimited import read_delimited
+from emcli.data.delimited import head_sample, read_delimited
 from emcli.data.dialect import declared_delimiter, guess_delimiter, is_numeric
 from emcli.data.fasta import read_fasta
 from emcli.data.files import File, is_path, opened
@@ -24,6 +24,8 @@ from emcli.data.text import Text
 from emcli.errors import InputError
 from emcli.monitor import Monitor
 from emcli.options import Options
+
+_LONGEST_ROW = 50_000  # characters; a longer line is a sequence, and too slow to examine
 
 
 def read_sequences(
@@ -50,7 +52,7 @@ def _read_file(file: File, request: Request) -> Iterator[Batch]:
     head = text.head(HEAD_LINES)
     if format == "fasta" or (format is None and next(filter(str.strip, head), "").startswith(">")):
         return read_fasta(text, request)
-    if format is None and not options.symbols and _is_table(head, text.name, request):
+    if format is None and not options.symbols and _is_table(head_sample(text), text.name, request):
         return _as_sequences(read_delimited(text, request), options)
     return read_symbols(text.numbered_lines(), head, text.name, request)
 
@@ -62,6 +64,8 @@ def _is_table(head: list[str], source: str, request: Request) -> bool:
         return True
     if (options.columns and options.columns != (SYMBOL,)) or (head and declared_delimiter(head[0])):
         return True
+    if max(map(len, head), default=0) > _LONGEST_ROW:
+        return False
     records = split_records(head, guess_delimiter(head, options.decimal))
     rows = [record.cells for record in records if record.extent and not record.comment]
     if len(rows) < 2:
@@ -90,16 +94,16 @@ def _read_list(items: Sequence[Any], request: Request) -> Iterator[Batch]:
     """Texts are read as the lines of a file; other single values are the steps of one sequence."""
     if all(isinstance(item, str) for item in items):
         return read_symbols(enumerate(items, 1), items[:HEAD_LINES], IN_MEMORY, request)
-    reading = request.readings([SYMBOL], IN_MEMORY)[SYMBOL] if not any(map(_has_columns, items)) else None
     if not any(isinstance(item, Iterable) and not isinstance(item, str) for item in items):
         items = [items]
     for number, item in enumerate(items, 1):
         if not isinstance(item, Collection) or not len(item):
             raise InputError(f"Sequence {number} of {IN_MEMORY} is empty or a single value. Give a list of its steps.")
     named = [(str(number), item) for number, item in enumerate(items, 1)]
-    if reading:
-        return symbol_batches(((name, list(map(cell_text, item))) for name, item in named), reading, IN_MEMORY)
-    return _read_tables(named, request)
+    if any(map(_has_columns, items)):
+        return _read_tables(named, request)
+    reading = request.readings([SYMBOL], IN_MEMORY)[SYMBOL]
+    return symbol_batches(((name, list(map(cell_text, item))) for name, item in named), reading, IN_MEMORY)
 
 
 def _has_columns(sequence: Any) -> bool:

@@ -15,6 +15,8 @@ from emcli.data.records import COMMENT, Record
 from emcli.data.request import Request, batch_rows
 from emcli.errors import listing
 
+_SHARE_OF_FULLEST = 0.25  # A sheet with fewer cells is a cover, a summary or a page of notes.
+
 
 def read_spreadsheet(file: File, request: Request) -> Iterator[Batch]:
     first_row, rows = _first_sheet(file, request)
@@ -36,7 +38,7 @@ def read_spreadsheet(file: File, request: Request) -> Iterator[Batch]:
 
 
 def _first_sheet(file: File, request: Request) -> tuple[int, list[list[Any]]]:
-    """The used area of the first visible sheet that has one, and the number of its first row."""
+    """The used area of the first visible sheet of data, and the number of its first row."""
     request.monitor.progress(f"Reading {file.name}", 0, None)
     with unreadable_as("a workbook", file, CalamineError), CalamineWorkbook.from_filelike(file.seekable()) as workbook:
         names = [
@@ -44,11 +46,12 @@ def _first_sheet(file: File, request: Request) -> tuple[int, list[list[Any]]]:
             for sheet in workbook.sheets_metadata
             if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
         ]
-        for index, name in enumerate(names):
-            sheet = workbook.get_sheet_by_name(name)
-            if sheet.start is not None:
-                if others := names[index + 1 :]:
-                    request.monitor.note(f"{file.name}: read the sheet '{name}', and not {listing(others)}.")
+        sheets = [workbook.get_sheet_by_name(name) for name in names]
+        fullest = max((sheet.height * sheet.width for sheet in sheets), default=0)
+        for sheet in sheets:
+            if sheet.start is not None and sheet.height * sheet.width >= _SHARE_OF_FULLEST * fullest:
+                if others := [other.name for other in sheets if other is not sheet and other.start is not None]:
+                    request.monitor.note(f"{file.name}: read the sheet '{sheet.name}', and not {listing(others)}.")
                 return sheet.start[0] + 1, sheet.to_python()
     raise no_rows(file.name)
 

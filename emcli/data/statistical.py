@@ -17,8 +17,9 @@ from emcli.errors import listing
 def read_statistical(file: File, request: Request) -> Iterator[Batch]:
     kind, read = ("Stata", pyreadstat.read_dta) if file.format == "stata" else ("SPSS", pyreadstat.read_sav)
     request.monitor.progress(f"Reading {file.name}", 0, None)
+    content: Any = file.seekable()
     with unreadable_as(kind, file, pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError):
-        frame, metadata = read(file.seekable(), encoding=request.options.encoding)
+        frame, metadata = read(content, encoding=request.options.encoding)
     columns = {str(name): series_values(series) for name, series in frame.items()}
     partly_labelled = []
     for name, value_labels in metadata.variable_value_labels.items():

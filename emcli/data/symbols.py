@@ -82,7 +82,7 @@ def _sequence_a_line(
 
 def _step_a_line(lines: Lines, reading: Reading, source: str) -> Batch:
     """A blank line between two steps is a missing one."""
-    numbers, words = [], []
+    numbers, words = list[int](), list[str]()
     for number, line in lines:
         if line or words:
             numbers.append(number)
@@ -117,7 +117,9 @@ def _unquoted(word: str) -> str:
 
 def _decimal(sample: list[str], source: str, request: Request) -> str:
     """A comma, where numbers such as 1,5 stand between spaces or semicolons."""
-    lines = [line.replace(";", " ").split() for line in sample]
+    if not any("," in line for line in sample):
+        return "."
+    lines = [line.replace(";", " ").split() for line in sample[:50]]
     words = [word for line in lines for word in line if word not in request.markers]
     commas = any(with_point(word) != word and not word.endswith(",") for word in words)
     if commas and any(len(line) > 1 for line in lines) and all(is_number(with_point(word)) for word in words):

@@ -3,7 +3,6 @@
 import codecs
 from collections.abc import Iterator
 from io import TextIOWrapper
-from typing import IO, Any
 
 import numpy as np
 
@@ -24,7 +23,7 @@ class Text:
         self._file, self._encoding, self._monitor = file, encoding, monitor
         self._bytes_read = 0
         try:
-            self._stream: IO[Any] = TextIOWrapper(file.stream, encoding) if encoding else file.stream
+            self._decoder = TextIOWrapper(file.stream, encoding) if encoding else None
         except LookupError:
             raise InputError(f"--encoding cannot be '{encoding}'. Give a name such as cp1252 or utf-16.") from None
         self._ahead = bytearray()
@@ -51,8 +50,9 @@ class Text:
         return run
 
     def at_end(self) -> bool:
-        if not self._ahead:
-            self._ahead += self._fetch(0)
+        if self._ahead or self._file.stream.peek(1):
+            return False
+        self._ahead += self._fetch(0)  # A decoder may hold more.
         return not self._ahead
 
     def numbered_lines(self) -> Iterator[tuple[int, str]]:
@@ -62,8 +62,7 @@ class Text:
 
     def _fetch(self, size: int) -> bytes:
         try:
-            run = self._stream.read(size) + self._stream.readline()
-            run = run.encode() if isinstance(run, str) else run
+            run = self._whole_lines(size)
         except UnicodeError:
             raise self._not_text(self.name) from None
         if size:
@@ -74,16 +73,33 @@ class Text:
         self._check(run)
         return run if run.endswith(b"\n") or not run else run + b"\n"
 
+    def _whole_lines(self, size: int) -> bytes:
+        if self._decoder:
+            return (self._decoder.read(size) + self._decoder.readline()).encode()
+        stream = self._file.stream
+        if not self._file.is_plain:
+            return stream.read(size) + stream.readline()
+        start = stream.tell()  # Looking for the end of the line first saves a copy, which is a tenth of all the work.
+        stream.seek(start + size)
+        size += len(stream.readline())
+        stream.seek(start)
+        return stream.read(size)
+
     def _check(self, run: bytes) -> None:
-        fault = run.find(b"\0")
         try:
             if not run.isascii():
                 run.decode()
         except UnicodeDecodeError as error:
-            fault = error.start
-        if fault >= 0:
-            line = self.line + self._ahead.count(b"\n") + run.count(b"\n", 0, fault)
-            raise self._not_text(f"{self.name}, line {line}")
+            raise self._not_text(self._place(run, error.start)) from None
+        if b"\0" in run:
+            raise InputError(
+                f"{self._place(run, run.index(0))} holds a NUL byte, which text does not. "
+                "Remove it, or give --encoding utf-16-le or --format if the file is of another kind."
+            )
+
+    def _place(self, run: bytes, position: int) -> str:
+        line = self.line + self._ahead.count(b"\n") + run.count(b"\n", 0, position)
+        return f"{self.name}, line {line}"
 
     def _not_text(self, place: str) -> InputError:
         return InputError(
