@@ -75,7 +75,8 @@ def _run(name: str, command: tuple, cap: float, threads: int = 1) -> Measurement
         return Measurement(cap, (stopped.stdout or b"").decode(), capped=True)
     untrusted = command[0] == EMCLI and done.returncode == UNTRUSTED
     if done.returncode and not untrusted:
-        last_lines = done.stderr.decode(errors="replace").strip().splitlines()[-2:]
+        lines = done.stderr.decode(errors="replace").strip().splitlines()
+        last_lines = lines[-3:] if command[0] == "Rscript" else lines[-1:]  # R's last words are "Execution halted".
         raise Failed(f"{name} exited {done.returncode}: {' '.join(line.strip() for line in last_lines)}")
     return Measurement(seconds, done.stdout.decode(), note="emcli exited 3: it doubts its result." if untrusted else "")
 

@@ -9,6 +9,7 @@ import sys
 
 from benchmarks.timing import report
 
-subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+if status := subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL):
+    sys.exit(status)
 unit = 1 if sys.platform == "darwin" else 1024
 report(lambda: unit * resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
