@@ -89,6 +89,8 @@ def test_each_form_gives_the_clean_table(read, notes, text, lines, note):
         ("height\n1,75\n1,8\n2\n", {"height": [1.75, 1.8, 2]}),
         ("body mass\n1.5\n2\n", {"body mass": [1.5, 2]}),
         ("city\nNew York\nSan Jose\nRome\n", {"city": ["New York", "San Jose", "Rome"]}),
+        ("a b\n1 x\xa0y\n\n2 z\n", {"a": [1, 2], "b": ["x\xa0y", "z"]}),
+        ("a\n\ufeff\n\nb\n", {"a": ["\ufeff", "b"]}),
         ("dose\n5 mg\n10 mg\n", {"dose": ["5 mg", "10 mg"]}),
         ('x\n1\n""\n\nNA\n#N/A\n2\n', {"x": [1, None, None, None, 2]}),
         ("a,b\n1,x;y\n2,z;w\n", {"a": [1, 2], "b": ["x;y", "z;w"]}),

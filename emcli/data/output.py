@@ -13,6 +13,7 @@ import numpy as np
 
 from emcli.data.batch import Array, Batch, Cells, Labels, Origin
 from emcli.data.cells import guarded
+from emcli.data.pipeline import map_ahead
 from emcli.data.regroup import concatenate
 from emcli.errors import InputError
 
@@ -33,8 +34,6 @@ _HIDE, _RESTORE = bytes.maketrans(_RESERVED, _STAND_INS), bytes.maketrans(_STAND
 
 def csv_chunks(tables: Iterable[Table], threads: int | None = None) -> Iterator[bytes]:
     """The header, then the rows of tables that have the same columns."""
-    from emcli.data.pipeline import map_ahead
-
     return map_ahead(_csv_text, _pieces(tables), threads)
 
 

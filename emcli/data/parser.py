@@ -4,6 +4,7 @@ Arrow parses a chunk in which every line is one row. Any other chunk is first sp
 knows their lines, and written out again as regular text, so that cells are converted in one way only.
 """
 
+import codecs
 import csv
 import re
 from collections.abc import Iterable
@@ -110,11 +111,13 @@ class Parser:
         for cells in columns.values():
             if not (all_missing := all_missing & is_missing(cells)).any():
                 return False
-        lines, padding = data.split(b"\n"), b' \t"' + self.delimiter.encode()
-        return any(not lines[row].strip(padding) for row in np.flatnonzero(all_missing))
+        lines = lines_of(data.replace(self.delimiter.encode(), b"").replace(b'"', b""))
+        return any(not lines[row].strip() for row in np.flatnonzero(all_missing))
 
     def _convert(self, data: bytes, origin: Origin, spare_cells: int, block_bytes: int) -> dict[str, Cells]:
         """Raises ArrowInvalid unless there is a full row for each line of `origin`."""
+        if data.startswith(codecs.BOM_UTF8):  # Arrow would drop it, though it is in the middle of the file.
+            data, block_bytes = b"\n" + data, block_bytes + 1
         names = list(self.readings)
         worded = {index for index, name in enumerate(names) if name in self.worded or self.readings[name].verbatim}
         table = self._read(data, worded, spare_cells, block_bytes)

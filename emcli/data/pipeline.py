@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from typing import TypeVar
 
-import pyarrow as pa
+from emcli.machine import usable_cores
 
 Chunk = TypeVar("Chunk")
 Result = TypeVar("Result")
@@ -14,7 +14,7 @@ _MOST_THREADS = 12  # One thread feeds the others, so more would only hold more 
 
 
 def map_ahead(work: Callable[[Chunk], Result], chunks: Iterable[Chunk], threads: int | None = None) -> Iterator[Result]:
-    threads = min(threads or pa.cpu_count(), _MOST_THREADS)
+    threads = min(threads or usable_cores(), _MOST_THREADS)
     chunks = iter(chunks)
     opening = list(islice(chunks, 2))
     several = len(opening) > 1

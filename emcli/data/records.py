@@ -10,6 +10,7 @@ from emcli.errors import InputError
 SPACES = " "  # as a delimiter: any run of spaces and tabs
 NO_DELIMITER = "\x1f"  # for a file of one column: a character that text does not hold
 COMMENT = re.compile(r"#(?:[ #]|$)")  # but #N/A and #ff0000 are cells
+_BETWEEN_SPACES = re.compile(r"[^ \t]+")  # str.split would also cut at a no-break space.
 
 csv.field_size_limit(2**31 - 1)  # A cell may hold a whole document.
 
@@ -53,9 +54,10 @@ def unclosed_quote(source: str, line: int) -> InputError:
 
 
 def _plain_cells(line: str, delimiter: str) -> list[str]:
-    if delimiter == SPACES or not line.strip(" "):
-        return line.split()
-    return [cell.strip() for cell in line.split(delimiter)]
+    if not line.strip(" "):
+        return []
+    cells = _BETWEEN_SPACES.findall(line) if delimiter == SPACES else line.split(delimiter)
+    return [cell.strip() for cell in cells]
 
 
 def _quoted_cells(line: str, later: Iterator[str], delimiter: str) -> tuple[list[str], list[str]]:

@@ -46,7 +46,7 @@ def _first_sheet(file: File, request: Request) -> tuple[int, list[list[Any]]]:
             for sheet in workbook.sheets_metadata
             if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
         ]
-        sheets = [workbook.get_sheet_by_name(name) for name in names]
+        sheets = [workbook.get_sheet_by_name(name, load_merged_cells=False) for name in names]
         fullest = max((sheet.height * sheet.width for sheet in sheets), default=0)
         for sheet in sheets:
             if sheet.start is not None and sheet.height * sheet.width >= _SHARE_OF_FULLEST * fullest:
