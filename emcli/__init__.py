@@ -1,3 +1,19 @@
 """Fit latent-variable models to files by EM."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from emcli.errors import EmcliError, InputError
+
+if TYPE_CHECKING:
+    from emcli.api import Fit, fit, load
+
 __version__ = "0.1.0"
+__all__ = ["EmcliError", "Fit", "InputError", "fit", "load"]
+
+
+def __getattr__(name: str) -> Any:
+    """The interface loads NumPy, which `emcli --help` should not wait for."""
+    if name in __all__:
+        return getattr(import_module("emcli.api"), name)
+    raise AttributeError(f"module 'emcli' has no attribute '{name}'")

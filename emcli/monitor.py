@@ -1,7 +1,6 @@
 """How work reports on itself without printing. The command line overrides these methods to show them."""
 
 from dataclasses import dataclass
-from typing import Any
 
 
 @dataclass(frozen=True)
@@ -9,10 +8,8 @@ class Iteration:
     """One accepted step of the winning start; number 0 is its starting values."""
 
     number: int
-    objective: float
     measures: dict[str, float]  # by their names in the result: the log-likelihood, then the log-posterior if any
     seconds: float
-    details: dict[str, Any] | None  # expected counts and parameters, when a trace file is wanted
 
 
 class Monitor:
@@ -28,6 +25,9 @@ class Monitor:
 
     def note(self, text: str) -> None:
         """A plain fact, such as how a file was read."""
+
+    def stage(self, name: str) -> None:
+        """The tasks that follow belong to this candidate; to none, if the name is empty."""
 
     def progress(self, task: str, done: float, total: float | None) -> None:
         """A long task has come this far; the total may be unknown."""

@@ -155,6 +155,12 @@ class Options:
     checkpoint: str | None = option(v.text, RESOURCES, "FILE", "Keep progress here, and go on from it after a stop.")
 # fmt: on
 
+    @property
+    def components(self) -> int:
+        """k, once a single one is chosen."""
+        assert self.k and len(self.k) == 1
+        return self.k[0]
+
     def spec(self) -> dict[str, Any]:
         """These options as a spec that gives them back."""
         spec: dict[str, Any] = {"model": self.model}
@@ -189,7 +195,7 @@ def convert(model: str, given: Mapping[str, Any], origin: str | None = None) -> 
         if value is None:
             continue
         if key == "model":
-            if value != model:
+            if str(value).lower() != model:
                 raise InputError(f"{prefix}model is '{value}', but the command fits {model}. Change one of them.")
         elif key in known:
             try:

@@ -14,7 +14,7 @@ from reading import Notes, columns_of
 from emcli.data.batch import Labels
 from emcli.data.cells import encoded
 from emcli.data.output import csv_chunks, data_frame, whole_file
-from emcli.data.tables import read_table
+from emcli.data.readers.tables import read_table
 from emcli.errors import InputError
 from emcli.options import Options
 

@@ -14,8 +14,8 @@ from reading import Notes, columns_of, lines_of, plain
 from emcli.data.batch import Batch, Labels, Origin
 from emcli.data.groups import grouped
 from emcli.data.names import find_column
+from emcli.data.readers.sequences import read_sequences
 from emcli.data.regroup import concatenate, take
-from emcli.data.sequences import read_sequences
 from emcli.errors import InputError
 from emcli.options import Options
 

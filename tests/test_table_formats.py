@@ -7,10 +7,10 @@ import pyreadstat
 import pytest
 from reading import Notes, columns_of, lines_of
 
-from emcli.data.files import opened
-from emcli.data.parquet import read_parquet
-from emcli.data.request import Request
-from emcli.data.tables import read_table
+from emcli.data.readers.files import opened
+from emcli.data.readers.parquet import read_parquet
+from emcli.data.readers.request import Request
+from emcli.data.readers.tables import read_table
 from emcli.errors import InputError
 from emcli.options import Options
 
@@ -119,7 +119,7 @@ def test_json_lines_may_leave_keys_out_but_not_add_them_late(tmp_path, monkeypat
     path.write_text('{"a": 1.234e-12}\n\n{"b": true, "a": null}\n')
     assert columns_of(read(path)) == {"a": [1.234e-12, None], "b": [None, "true"]}
     assert lines_of(read(path)) == [1, 3]
-    monkeypatch.setattr("emcli.data.request.BATCH_ROWS", 20)
+    monkeypatch.setattr("emcli.data.readers.request.BATCH_ROWS", 20)
     path.write_text('{"a": 1}\n' * 30 + '{"b": 1}\n')
     with pytest.raises(InputError, match="line 31: the key 'b'"):
         read(path)

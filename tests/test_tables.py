@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from reading import Notes, columns_of, lines_of
 
 from emcli.data.batch import Labels
-from emcli.data.tables import read_table
+from emcli.data.readers.tables import read_table
 from emcli.errors import InputError
 from emcli.options import Options
 
@@ -179,7 +179,7 @@ def test_a_long_file_streams_alike_on_any_number_of_threads(read, notes):
 
 
 def test_cells_of_several_lines_are_not_cut_between_batches(read, monkeypatch):
-    monkeypatch.setattr("emcli.data.request.BATCH_ROWS", 20)
+    monkeypatch.setattr("emcli.data.readers.request.BATCH_ROWS", 20)
     batches = read('n,"long\nname"\n' + "".join(f'{n},"a ""b""\n\n# c,\nd"\n' for n in range(400)))
     assert len(batches) > 10
     assert columns_of(batches) == {"n": list(range(400)), "long name": ['a "b"\n\n# c,\nd'] * 400}
@@ -194,7 +194,7 @@ def test_many_columns_may_turn_to_words_late(read):
 def test_a_plain_file_loads_no_slow_library(tmp_path):
     (tmp_path / "data.csv").write_text("x,y\n1.5,a\n,b\n")
     script = (
-        "import sys; from emcli.data.tables import *; list(read_table('data.csv', Options('gmm'), Monitor()));"
+        "import sys; from emcli.data.readers.tables import *; list(read_table('data.csv', Options('gmm'), Monitor()));"
         "print(sorted({'pandas', 'pyarrow.compute'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True) == "[]\n"

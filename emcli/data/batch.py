@@ -41,9 +41,6 @@ class Origin:
     lines: range | Array | None  # of each row, counted from 1; None where a row is a position in a unit
     word: str = "line"  # "row" where the source has no lines
 
-    def take(self, rows: Array) -> "Origin":
-        return self if self.lines is None else Origin(self.source, np.asarray(self.lines)[rows], self.word)
-
     def place(self, row: int, units: Units | None) -> str:
         if self.lines is not None:
             return f"{self.source}, {self.word} {self.lines[row]}"

@@ -8,8 +8,8 @@ import numpy as np
 from emcli.data.batch import Array, Batch
 from emcli.data.cells import as_labels
 from emcli.data.names import find_column
+from emcli.data.readers.request import batch_rows
 from emcli.data.regroup import concatenate, take, units_of
-from emcli.data.request import batch_rows
 from emcli.errors import InputError
 
 

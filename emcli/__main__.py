@@ -1,0 +1,3 @@
+from emcli.cli.main import main
+
+main()

@@ -1,0 +1,215 @@
+"""Which columns of a table a model uses, in which roles, and as numbers or as categories."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from emcli.data.batch import Batch
+from emcli.data.encode import not_a_number
+from emcli.data.names import find_column
+from emcli.data.schema import Column, Role
+from emcli.data.shards import Shards
+from emcli.data.survey import MOST_CATEGORIES, Survey, category, survey
+from emcli.errors import InputError, counted, listing
+from emcli.monitor import Monitor
+from emcli.options import Options, flag
+
+MANY_VALUES = 20  # More numbers than this are a measurement, unless the user says that they are categories.
+_LABELLED = ("categorical", "ordinal", "multinomial")
+_CONTINUOUS = ("gaussian", "student", "gamma")
+_WORDS = Survey(observed=1)  # what a column counts as, once the user has declared its categories
+_ONE_COLUMN = ("response", "exposure", "group", "weight", "sampling_weight", "label", "by", "text", "trials")
+_SEVERAL_COLUMNS = ("columns", "exclude", "predictors", "shared", "covariates")
+_INDEX_NAME = re.compile(
+    r"(?i:unnamed.*|index|idx|level_0|__index_level_\d+__|row[ _.]?(names?|num(ber)?)?|#|(.*[ _.-])?id|id[ _.-].*)"
+    r"|\.\.\.1|.*[a-z](Id|ID)"
+)
+_COUNTER_NAME = re.compile(r"t|obs|time|step|year|day|pos|position", re.IGNORECASE)
+
+
+@dataclass
+class Chooser:
+    """Builds a schema one role at a time. Its options spell each column as the file does."""
+
+    surveys: dict[str, Survey]
+    source: str
+    options: Options
+    monitor: Monitor
+
+    @classmethod
+    def of(cls, batches: Shards[Batch], options: Options, monitor: Monitor) -> "Chooser":
+        source, names = next(batches.gather(_header))
+        options = _respelled(options, lambda name: find_column(name, names, source))
+        return cls(survey(batches, options.exclude), source, options, monitor)
+
+    def roles(self) -> dict[str, str]:
+        """The columns that an option has claimed, each with that option."""
+        claimed: dict[str, str] = {}
+        for key in (*_ONE_COLUMN, "predictors", "covariates", "columns"):
+            value = getattr(self.options, key)
+            for name in [value] if isinstance(value, str) else value if isinstance(value, tuple) else []:
+                if name in claimed and {key, claimed[name]} != {"predictors", "covariates"}:
+                    raise InputError(f"'{name}' is given to both {flag(claimed[name])} and {flag(key)}. Choose one.")
+                if name in self.options.exclude and key != "columns":
+                    raise InputError(f"'{name}' is given to both --exclude and {flag(key)}. Choose one.")
+                claimed[name] = key
+        return claimed
+
+    def spare(self) -> list[str]:
+        """The columns without a role, less those that only number the rows or are empty."""
+        taken, names = {*self.roles(), *self.options.exclude}, []
+        for name in (name for name in self.surveys if name not in taken):
+            seen = self.surveys[name]
+            if not seen.observed:
+                self.leave_out(name, "it is empty")
+            elif _is_index(name, seen):
+                self.leave_out(name, "it looks like an index or an identifier")
+            else:
+                names.append(name)
+        return names
+
+    def leave_out(self, name: str, reason: str) -> None:
+        self.monitor.warn(f"Column '{name}' is left out: {reason}.")
+
+    def families(self, default: Callable[[Survey], str], *, constants: bool = False) -> dict[str, str]:
+        """The modelled columns, each with its family. `constants` keeps numeric columns that do not vary."""
+        options, chosen = self.options, {}
+        named = options.families or {}
+        asked = options.columns and [name for name in options.columns if name not in options.exclude]
+        for name in asked or self.spare():
+            seen = self.surveys[name]
+            if not seen.observed:
+                raise InputError(f"{self.source}: column '{name}' is empty. Leave it out of --columns.")
+            declared = self._declared(name) is not None
+            family = named.get(name) or options.family or default(_WORDS if declared else seen)
+            demanded = bool(asked) or name in named
+            guessed = not (name in named or options.family or declared)
+            if family in _LABELLED and guessed and not demanded and _like_names(seen):
+                self.leave_out(name, "most of its values differ, like names or dates")
+            elif family in _LABELLED:
+                if guessed:
+                    self._refuse_guess(name, seen)
+                chosen[name] = family
+            elif seen.is_text and not demanded and not (family in ("bernoulli", "binomial") and seen.distinct <= 2):
+                self.leave_out(name, "it is text, and this model needs numbers")
+            elif seen.distinct == 1 and not seen.word and family in _CONTINUOUS and not constants:
+                if demanded and len(asked or named) == 1:
+                    raise InputError(f"{self.source}: column '{name}' is constant, so it has no variance to fit.")
+                self.leave_out(name, "it is constant")
+            else:
+                chosen[name] = family
+        if not chosen:
+            reasons = " ".join(self.monitor.warnings[-3:])
+            raise InputError(f"{self.source}: no column is left to fit. {reasons} Check --columns and the file.")
+        return chosen
+
+    def _refuse_guess(self, name: str, seen: Survey) -> None:
+        if seen.distinct <= MANY_VALUES:
+            return
+        values = f"more than {MANY_VALUES} values" if seen.distinct > MOST_CATEGORIES else f"{seen.distinct:,} values"
+        remedy = f"Leave it out with --exclude, or give its family in the spec: families: {{{name}: "
+        if not seen.is_text:
+            raise InputError(f"{self.source}: '{name}' is a number with {values}, too many to take for categories. "
+                             f"{remedy}gaussian}} (or poisson, or categorical).")  # fmt: skip
+        if _like_names(seen):
+            raise InputError(f"{self.source}: '{name}' has {values} in {counted(seen.observed, 'row')}, like names "
+                             f"or identifiers. {remedy}categorical}}.")  # fmt: skip
+
+    def modelled(self, name: str, family: str) -> Column:
+        seen = self.surveys[name]
+        if family == "ordinal" and seen.word and not seen.order and not self._declared(name):
+            raise InputError(
+                f"{self.source}: '{name}' is ordinal, but the order of {listing(seen.categories())} is unknown. "
+                f"Give it in the spec: categories: {{{name}: [lowest, ..., highest]}}."
+            )
+        worded = family in ("bernoulli", "binomial") and seen.is_text and (seen.distinct <= 2 or self._declared(name))
+        return self.categorical(name) if family in _LABELLED or worded else self.numeric(name)
+
+    def numeric(self, name: str, role: Role = "modelled") -> Column:
+        if word := self.surveys[name].word:
+            raise InputError(not_a_number(name, *word))
+        return Column(role)
+
+    def categorical(self, name: str, role: Role = "modelled") -> Column:
+        if declared := self._declared(name):
+            return Column(role, declared)
+        if self.surveys[name].distinct > MOST_CATEGORIES:
+            raise InputError(
+                f"{self.source}: '{name}' has too many values to be categories (the limit is {MOST_CATEGORIES:,}, or "
+                "a few hundred with decimals). Leave it out with --exclude, or give it a numeric family."
+            )
+        return Column(role, self.surveys[name].categories())
+
+    def _declared(self, name: str) -> tuple[str, ...] | None:
+        """The categories that the spec gives, on their own or beside starting values."""
+        init: Any = self.options.init
+        for key in ("columns", name, "categories"):
+            init = init.get(key) if isinstance(init, Mapping) else None
+        declared = (self.options.categories or {}).get(name) or (init if isinstance(init, list) else None)
+        return tuple(category(str(label)) for label in declared) if declared else None
+
+    def given(self, name: str) -> Column:
+        """A predictor or covariate: text, or a column with declared categories, becomes dummies."""
+        if not (self.surveys[name].is_text or self._declared(name)):
+            return self.numeric(name, "given")
+        if not self._declared(name):
+            self._refuse_guess(name, self.surveys[name])
+        return self.categorical(name, "given")
+
+    def supporting(self) -> dict[str, Column]:
+        """The columns that any model may have beside those that it models."""
+        options = self.options
+        if options.weight and options.sampling_weight:
+            raise InputError("Give --weight or --sampling-weight, not both. Multiply the two columns if you need to.")
+        schema = {name: self.given(name) for name in (*(options.predictors or ()), *options.covariates)}
+        for name in (options.trials, options.exposure):
+            if isinstance(name, str):
+                schema[name] = self.numeric(name, "given")
+        if name := options.weight or options.sampling_weight:
+            schema[name] = self.numeric(name, "weight")
+        if options.label:
+            schema[options.label] = self._label(options.label)
+        return schema
+
+    def _label(self, name: str) -> Column:
+        """Its categories are the first components. Labels 0, 1, 2, ... are the components of those numbers."""
+        if self.options.names:
+            return Column("label", self.options.names)
+        labels = self.categorical(name).categories or ()
+        most = max(self.options.k) if self.options.k else len(labels)
+        if labels and all(label.isdecimal() and str(int(label)) == label and int(label) < most for label in labels):
+            labels = tuple(map(str, range(max(map(int, labels)) + 1)))
+        return Column("label", labels)
+
+
+def _is_index(name: str, seen: Survey) -> bool:
+    if not seen.unique or seen.observed < 2:
+        return False
+    numbers = seen.numbers if seen.whole and seen.observed > MANY_VALUES else None
+    counts_up = numbers is not None and len(numbers) > 0 and numbers[-1] - numbers[0] + 1 == seen.observed
+    return bool(_INDEX_NAME.fullmatch(name) or (counts_up and _COUNTER_NAME.fullmatch(name)))
+
+
+def _like_names(seen: Survey) -> bool:
+    return seen.is_text and seen.distinct > max(MANY_VALUES, seen.observed / 2)
+
+
+def _header(batch: Batch) -> tuple[str, list[str]]:
+    return batch.origin.source, list(batch.columns)
+
+
+def _respelled(options: Options, spelling: Callable[[str], str]) -> Options:
+    changes: dict[str, Any] = {}
+    for key in _ONE_COLUMN:
+        if isinstance(name := getattr(options, key), str):
+            changes[key] = spelling(name)
+    for key in _SEVERAL_COLUMNS:
+        if names := getattr(options, key):
+            changes[key] = tuple(dict.fromkeys(map(spelling, names)))
+    for key in ("families", "categories"):
+        if by_column := getattr(options, key):
+            changes[key] = {spelling(name): value for name, value in by_column.items()}
+    return replace(
+        options, direct_effects=tuple(tuple(map(spelling, pair)) for pair in options.direct_effects), **changes
+    )

@@ -1,0 +1,1 @@
+"""Every form of file, as batches of cells."""

@@ -1,0 +1,134 @@
+"""Reading delimited text: learn its layout from the first lines, then parse it in chunks on several threads."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from emcli.data.batch import Batch
+from emcli.data.cells import Reading
+from emcli.data.readers.dialect import (
+    DELIMITER_WORDS,
+    decimal_mark,
+    declared_delimiter,
+    given_delimiter,
+    guess_delimiter,
+    is_numeric,
+)
+from emcli.data.readers.header import HEAD_LINES, find_header, no_rows
+from emcli.data.readers.parser import Chunk, Parsed, Parser
+from emcli.data.readers.records import NO_DELIMITER, SPACES, Record, split_records, unclosed_quote
+from emcli.data.readers.request import Request, batch_rows
+from emcli.data.readers.text import Text, count_lines
+from emcli.errors import counted
+from emcli.threads import map_ahead
+
+_HEAD_CHARACTERS = 1 << 16  # Guessing runs in Python, so a wide table is judged by fewer lines.
+_FEWEST_HEAD_LINES = 50
+_MOST_CHUNK_BYTES = 1 << 24
+_MOST_CELL_BYTES = 1 << 26
+
+
+def read_delimited(text: Text, request: Request) -> Iterator[Batch]:
+    delimiter = _delimiter(text, request)
+    lines = head_sample(text)
+    header = find_header(list(split_records(lines, delimiter, text.line)), text.name, request)
+    decimal = decimal_mark(header.body, delimiter, text.name, request)
+    readings = request.readings(header.names, text.name, decimal)
+    spare_cells = max(0, len(header.body[0].cells) - len(readings))
+    worded = worded_columns(header.body, readings)
+    parser = Parser(text.name, readings, worded, delimiter, decimal, request.keep_empty_rows, spare_cells)
+
+    body = lines[header.body[0].line - text.line :]
+    chunk_bytes = batch_rows(len(readings)) * (sum(map(len, body)) + len(body)) // len(body)
+    while text.line < header.body[0].line:
+        text.read()
+    chunks = _chunks(text, min(chunk_bytes, _MOST_CHUNK_BYTES), delimiter)
+    yield from batches_of(map_ahead(parser.parse, chunks, request.options.threads), parser, request)
+
+
+def worded_columns(body: Sequence[Record], readings: dict[str, Reading]) -> frozenset[str]:
+    """The columns that have a word in the first rows, which saves trying them as numbers in every chunk."""
+    rows = [record.cells for record in body[:50] if not record.comment and record.fits(len(readings))]
+    return frozenset(
+        name
+        for position, (name, reading) in enumerate(readings.items())
+        if not all(row[position] in reading.markers or is_numeric(row[position]) for row in rows)
+    )
+
+
+def batches_of(results: Iterable[Parsed], parser: Parser, request: Request) -> Iterator[Batch]:
+    """The batches that hold rows, and then one note on all that was skipped."""
+    rows, skipped, first_skipped = 0, 0, 0
+    for parsed in results:
+        if parsed.skipped:
+            skipped, first_skipped = skipped + len(parsed.skipped), first_skipped or parsed.skipped[0]
+        if parsed.batch.size:
+            rows += parsed.batch.size
+            yield parsed.batch
+    if not rows:
+        raise no_rows(parser.source)
+    if skipped:
+        what = counted(skipped, f"empty or comment {parser.word}")
+        request.monitor.note(f"{parser.source}: skipped {what}, from {parser.word} {first_skipped} on.")
+
+
+def _delimiter(text: Text, request: Request) -> str:
+    declared = next(map(declared_delimiter, text.head(1)), None)
+    if declared:
+        text.read()
+    if known := given_delimiter(request.options) or declared:
+        return known
+    delimiter = guess_delimiter(head_sample(text), request.options.decimal)
+    if delimiter not in (",", NO_DELIMITER):
+        request.monitor.note(f"{text.name}: cells are separated by {DELIMITER_WORDS[delimiter]}s.")
+    return delimiter
+
+
+def head_sample(text: Text) -> list[str]:
+    """The lines by which a table's layout is judged."""
+    lines, content, characters = text.head(HEAD_LINES), 0, 0
+    for index, line in enumerate(lines):
+        if line and not line.startswith("#"):
+            content, characters = content + 1, characters + len(line)
+        if content > _FEWEST_HEAD_LINES and characters > _HEAD_CHARACTERS:
+            return lines[:index]
+    return lines
+
+
+def _chunks(text: Text, size: int, delimiter: str) -> Iterator[Chunk]:
+    closed = _closed_quotes(delimiter)
+    while not text.at_end():
+        first = text.line
+        data = text.read(size)
+        if b'"' in data:
+            data = _through_open_quote(data, text, closed, first)
+        lines = range(first, text.line)
+        if text.at_end():
+            data = _without_empty_end(data, delimiter)
+            lines = range(first, first + count_lines(data))
+        if data:
+            yield Chunk(data, lines)
+
+
+def _closed_quotes(delimiter: str) -> re.Pattern[bytes]:
+    """Matches up to the first quote that opens a cell and is not closed. Inside a cell, 5" opens nothing."""
+    mark = re.escape(delimiter.encode()) + (b"\t" if delimiter == SPACES else b"")
+    at_start = rb"(?<![^\n%s])|(?<=[\n%s] )" % (mark, mark)
+    comment, quoted_cell, inner_quote = rb"(?<![^\n])#[ #][^\n]*+", rb'"(?:[^"]++|"")*+"', rb'(?!%s)"' % at_start
+    return re.compile(rb'(?:[^"#]++|%s|#|%s|%s)*+' % (comment, inner_quote, quoted_cell))
+
+
+def _through_open_quote(data: bytes, text: Text, closed: re.Pattern[bytes], first: int) -> bytes:
+    """With as many more lines as it takes to end outside a quoted cell."""
+    grown, settled = bytearray(data), 0
+    while (match := closed.match(grown, settled)) and (settled := match.end()) < len(grown):
+        line = b""
+        while b'"' not in line:
+            if not (line := text.read()) or len(grown) - settled > _MOST_CELL_BYTES:
+                raise unclosed_quote(text.name, first + grown.count(b"\n", 0, settled))
+            grown += line
+    return data if len(grown) == len(data) else bytes(grown)
+
+
+def _without_empty_end(data: bytes, delimiter: str) -> bytes:
+    content = len(data.rstrip(b" \t\n\x1a" + delimiter.encode()))  # 1a is the end-of-file mark of DOS.
+    return data[: data.index(b"\n", content) + 1] if content else b""

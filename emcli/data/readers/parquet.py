@@ -1,0 +1,54 @@
+"""Reading Parquet, one row group after another."""
+
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from emcli.data import arrow
+from emcli.data.batch import Batch, Cells, Origin
+from emcli.data.cells import EXACT_INTEGERS, Reading, encoded
+from emcli.data.names import distinct_names
+from emcli.data.readers.files import File, unreadable_as
+from emcli.data.readers.frames import cell_text
+from emcli.data.readers.header import no_rows
+from emcli.data.readers.request import Request, batch_rows
+
+
+def read_parquet(file: File, request: Request, row_groups: Sequence[int] | None = None) -> Iterator[Batch]:
+    """A batch never crosses row groups, so any part of them gives the same batches as the whole file does."""
+    with unreadable_as("Parquet", file, pa.ArrowException, OSError, ValueError):
+        parquet = pq.ParquetFile(file.seekable())
+        total, groups = parquet.metadata.num_rows, range(parquet.num_row_groups)
+        if not total or not parquet.schema_arrow.names:
+            raise no_rows(file.name)
+        starts = [0, *accumulate(parquet.metadata.row_group(group).num_rows for group in groups)]
+        # pandas saves an index without a name as __index_level_0__.
+        header = ["" if name.startswith("__index_level_") else name for name in parquet.schema_arrow.names]
+        readings = request.readings(distinct_names(header, file.name, request.monitor), file.name)
+        threaded = request.options.threads != 1
+        for group in groups if row_groups is None else row_groups:
+            done = starts[group]
+            for rows in parquet.iter_batches(batch_rows(len(header)), [group], use_threads=threaded):
+                arrays = zip(readings.items(), rows.columns, strict=True)
+                columns = {name: _cells(array, reading) for (name, reading), array in arrays}
+                first, done = done + 1, done + rows.num_rows
+                request.monitor.progress(f"Reading {file.name}", done, total)
+                yield Batch(columns, rows.num_rows, Origin(file.name, range(first, done + 1), "row"))
+
+
+def _cells(array: pa.Array, reading: Reading) -> Cells:
+    kind = array.type
+    if pa.types.is_floating(kind) or pa.types.is_integer(kind):
+        letter = "f" if pa.types.is_floating(kind) else "i" if pa.types.is_signed_integer(kind) else "u"
+        values = arrow.filled(array, f"{letter}{kind.byte_width}", np.nan)
+        # Nulls have made floats of the integers, and very long ones must be read again.
+        if letter == "f" or not array.null_count or not (np.abs(values) >= EXACT_INTEGERS).any():
+            return reading.numbers(values)
+    if pa.types.is_dictionary(kind):
+        return reading.labels(arrow.labels(array.cast(pa.dictionary(pa.int32(), kind.value_type, kind.ordered))))
+    if pa.types.is_string(kind) or pa.types.is_large_string(kind):
+        return reading.labels(arrow.labels(array.dictionary_encode()))
+    return reading.labels(encoded(map(cell_text, array.to_pylist())))

@@ -1,0 +1,198 @@
+"""The body of a delimited table as batches.
+
+Arrow parses a chunk in which every line is one row. Any other chunk is first split into records in Python, which
+knows their lines, and written out again as regular text, so that cells are converted in one way only.
+"""
+
+import codecs
+import csv
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from io import StringIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv as arrow_csv
+
+from emcli.data import arrow
+from emcli.data.batch import Array, Batch, Cells, Origin
+from emcli.data.cells import EXACT_INTEGERS, Reading, is_missing
+from emcli.data.readers.records import NO_DELIMITER, SPACES, Record, split_records
+from emcli.data.readers.text import lines_of
+from emcli.errors import InputError, counted
+
+_TEXT = pa.dictionary(pa.int32(), pa.string())
+_BLOCK_BYTES = 1 << 20  # Arrow is fastest on blocks that fit the processor's cache.
+_MOST_RETRIES = 4
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Whole records."""
+
+    data: bytes
+    lines: range
+
+
+@dataclass(frozen=True)
+class Parsed:
+    batch: Batch
+    skipped: list[int]  # the lines of comments and empty rows
+
+
+@dataclass(frozen=True)
+class Parser:
+    source: str
+    readings: dict[str, Reading]
+    worded: frozenset[str]  # the columns that are known not to be all numbers
+    delimiter: str
+    decimal: str
+    keep_empty_rows: bool
+    spare_cells: int = 0  # the empty cells that separators at the end of each line make
+    word: str = "line"
+
+    def parse(self, chunk: Chunk) -> Parsed:
+        if batch := self._parse_regular(chunk):
+            return Parsed(batch, [])
+        return self.parse_records(split_records(lines_of(chunk.data), self.delimiter, chunk.lines.start, self.source))
+
+    def parse_records(self, records: Iterable[Record]) -> Parsed:
+        width, text = len(self.readings), StringIO()
+        writer = csv.writer(text, delimiter=self.delimiter, lineterminator="\n")
+        lines, skipped = [], []
+        for record in records:
+            if self._is_row(record):
+                writer.writerow(record.cells[:width] if record.extent else [""] * width)
+                lines.append(record.line)
+            else:
+                skipped.append(record.line)
+        origin = Origin(self.source, np.array(lines, np.int64), self.word)
+        data = text.getvalue().encode()
+        columns = self._convert(data, origin, 0, block_bytes=len(data) + 1) if lines else {}
+        return Parsed(Batch(columns, len(lines), origin), skipped)
+
+    def _is_row(self, record: Record) -> bool:
+        width = len(self.readings)
+        if record.comment:
+            return False
+        if not record.extent:
+            if width == 1:  # pandas writes a lone missing cell as "", to tell it from a blank line.
+                return self.keep_empty_rows or (len(record.cells) == 1 and self.word == "line")
+            return self.keep_empty_rows and bool(record.cells)
+        if record.fits(width):
+            return True
+        if record.cells[0].startswith("#"):
+            return False
+        found = record.extent if record.extent > width else len(record.cells)
+        remedy = "Quote a cell that holds the delimiter" if found > width else "Fill in or remove the row"
+        raise InputError(
+            f"{self.source}, {self.word} {record.line}: '{self._excerpt(record)}' has {counted(found, 'cell')}, "
+            f"but the table has {counted(width, 'column')}. {remedy}, or check --delimiter and --decimal."
+        )
+
+    def _excerpt(self, record: Record) -> str:
+        text = self.delimiter.join(record.cells)
+        return text if len(text) <= 60 else text[:57] + "..."
+
+    def _parse_regular(self, chunk: Chunk) -> Batch | None:
+        data = _single_spaced(chunk.data) if self.delimiter == SPACES else chunk.data
+        if data is None or _needs_care(data, self.delimiter):
+            return None
+        origin = Origin(self.source, chunk.lines)
+        try:
+            columns = self._convert(data, origin, self.spare_cells, _BLOCK_BYTES)
+        except pa.ArrowInvalid:
+            return None
+        return None if self._has_empty_row(data, columns) else Batch(columns, len(chunk.lines), origin)
+
+    def _has_empty_row(self, data: bytes, columns: dict[str, Cells]) -> bool:
+        all_missing: Array = np.array(True)
+        for cells in columns.values():
+            if not (all_missing := all_missing & is_missing(cells)).any():
+                return False
+        lines = lines_of(data.replace(self.delimiter.encode(), b"").replace(b'"', b""))
+        return any(not lines[row].strip() for row in np.flatnonzero(all_missing))
+
+    def _convert(self, data: bytes, origin: Origin, spare_cells: int, block_bytes: int) -> dict[str, Cells]:
+        """Raises ArrowInvalid unless there is a full row for each line of `origin`."""
+        if data.startswith(codecs.BOM_UTF8):  # Arrow would drop it, though it is in the middle of the file.
+            data, block_bytes = b"\n" + data, block_bytes + 1
+        names = list(self.readings)
+        worded = {index for index, name in enumerate(names) if name in self.worded or self.readings[name].verbatim}
+        table = self._read(data, worded, spare_cells, block_bytes)
+        if origin.lines is not None and table.num_rows != len(origin.lines):
+            raise pa.ArrowInvalid("a blank line, or a cell of several lines")
+        numbers = {index: arrow.floats(table[index]) for index in range(len(names)) if table[index].type != _TEXT}
+        if doubtful := _lossy_columns(data, self.delimiter, table, numbers):
+            numbers = {index: values for index, values in numbers.items() if index not in doubtful}
+            table = self._read(data, set(range(len(names))) - set(numbers), spare_cells, block_bytes)
+        columns: dict[str, Cells] = {}
+        for index, (name, reading) in enumerate(self.readings.items()):
+            if index in numbers:
+                columns[name] = reading.numbers(numbers[index])
+            else:
+                raw = arrow.labels(table[index].combine_chunks())
+                reading.refuse_thousands(raw, origin)
+                columns[name] = reading.labels(raw)
+        return columns
+
+    def _read(self, data: bytes, worded: set[int], spare_cells: int, block_bytes: int) -> pa.Table:
+        """Columns as floats, except those that are `worded` or turn out to be."""
+        width = len(self.readings)
+        keys = [str(index) for index in range(width + spare_cells)]
+        reading = arrow_csv.ReadOptions(column_names=keys, use_threads=False, block_size=block_bytes)
+        parsing = arrow_csv.ParseOptions(delimiter=self.delimiter, newlines_in_values=b'"' in data)
+        markers = frozenset.intersection(*(each.markers for each in self.readings.values()))
+        for _ in range(_MOST_RETRIES):
+            types = [_TEXT if index in worded else pa.float64() for index in range(width)] + [pa.null()] * spare_cells
+            converting = arrow_csv.ConvertOptions(
+                column_types=dict(zip(keys, types, strict=True)),
+                null_values=list(markers),
+                decimal_point=self.decimal,
+                check_utf8=False,
+            )
+            try:
+                return arrow_csv.read_csv(pa.py_buffer(data), reading, parsing, converting)
+            except pa.ArrowInvalid as error:
+                failed = re.match(r"In CSV column #(\d+)", str(error))
+                if not failed or int(failed[1]) >= width:
+                    raise
+                worded = worded | {int(failed[1])}
+        return self._read(data, set(range(width)), spare_cells, block_bytes)
+
+
+def _needs_care(data: bytes, delimiter: str) -> bool:
+    """Whether there is a comment, or a quote behind padding: Arrow would take either for part of a cell."""
+    if b"#" in data and re.search(rb"^#[ #\n]", data, re.MULTILINE):
+        return True
+    if delimiter == SPACES or b'"' not in data or b' "' not in data:
+        return False
+    start = b"^" if delimiter == NO_DELIMITER else b"(?:^|%s)" % re.escape(delimiter.encode())
+    return re.search(start + b' +"', data, re.MULTILINE) is not None
+
+
+def _single_spaced(data: bytes) -> bytes | None:
+    """With one space between cells, or None where quotes may protect some of the others."""
+    if not (data.startswith(b" ") or any(run in data for run in (b"\t", b"  ", b"\n ", b" \n"))):
+        return data
+    return None if b'"' in data else b"\n".join(b" ".join(line.split()) for line in data.split(b"\n"))
+
+
+def _lossy_columns(data: bytes, delimiter: str, table: pa.Table, numbers: dict[int, Array]) -> set[int]:
+    """The columns whose text may say more than their floats: 01, a very long integer, a NaN that is no marker."""
+    lossy, whole = set[int](), set[int]()
+    for index, values in numbers.items():
+        missing = table[index].null_count
+        if np.count_nonzero(np.isnan(values)) > missing:
+            lossy.add(index)
+        elif 2 * np.count_nonzero(values == np.rint(values)) >= len(values) - missing > 0:
+            (lossy if (np.abs(values) >= EXACT_INTEGERS).any() else whole).add(index)
+    return lossy | whole if whole and _has_leading_zero(data, delimiter) else lossy
+
+
+def _has_leading_zero(data: bytes, delimiter: str) -> bool:
+    codes = np.frombuffer(b"\n" + data, np.uint8)
+    before, first, second = codes[:-2], codes[1:-1], codes[2:]
+    opens_cell = (before == ord(delimiter)) | (before <= ord('"'))  # Line feeds, tabs and spaces are below the quote.
+    return bool((opens_cell & (first == ord("0")) & (second >= ord("0")) & (second <= ord("9"))).any())

@@ -1,0 +1,90 @@
+"""What is known of each column that a fit uses. A model is built from this, and a result keeps it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from emcli.data.rows import Rows, present
+from emcli.data.survey import count_codes
+
+Role: TypeAlias = Literal["modelled", "given", "label", "weight"]  # given: trials, exposure, predictors, covariates
+
+
+@dataclass(frozen=True)
+class Column:
+    role: Role = "modelled"
+    categories: tuple[str, ...] | None = None  # None: numbers
+    open: bool = False  # an unknown category is missing rather than an error, as a new word is
+
+    # The rest is weighted, and filled in by `summarise`.
+    observed: float = 0.0
+    counts: tuple[float, ...] = ()  # of each category
+    mean: float = 0.0
+    variance: float = 0.0
+    low: float = 0.0
+    high: float = 0.0
+    gap: float = 0.0  # the smallest between two values; 0 if there is one value
+
+    @property
+    def sd(self) -> float:
+        """A scale, so never zero."""
+        return self.variance**0.5 or 1.0
+
+    @property
+    def proportions(self) -> tuple[float, ...]:
+        return tuple(count / self.observed if self.observed else 1 / len(self.counts) for count in self.counts)
+
+
+Schema: TypeAlias = Mapping[str, Column]
+
+
+def having(schema: Schema, role: Role) -> list[str]:
+    return [name for name, column in schema.items() if column.role == role]
+
+
+def summarise(schema: Schema, rows: Rows) -> Schema:
+    """The schema with the figures of one shard."""
+    weights = None if rows.weights is None else rows.row_weights
+    summary = dict(schema)
+    for name, values in rows.columns.items():
+        column, seen = schema[name], present(values)
+        values, weight = (values, weights) if seen.all() else (values[seen], None if weights is None else weights[seen])
+        observed = float(len(values) if weight is None else weight.sum())
+        if column.categories is not None:
+            counts = count_codes(values, len(column.categories), weight)
+            summary[name] = replace(column, observed=observed, counts=tuple(counts.tolist()))
+        elif observed:
+            ordered = np.sort(values)
+            steps = np.diff(ordered)
+            gap = float(steps.min(where=steps > 0, initial=ordered[-1] - ordered[0]))
+            mean = float(ordered[0] + np.average(values - ordered[0], weights=weight))
+            variance = float(np.average((values - mean) ** 2, weights=weight))
+            low, high = float(ordered[0]), float(ordered[-1])
+            summary[name] = replace(
+                column, observed=observed, mean=mean, variance=variance, low=low, high=high, gap=gap
+            )
+    return summary
+
+
+def combine(first: Schema, second: Schema) -> Schema:
+    return {name: _combine(first[name], second[name]) for name in first}
+
+
+def _combine(a: Column, b: Column) -> Column:
+    if not (a.observed and b.observed):
+        return a if a.observed else b
+    observed, apart = a.observed + b.observed, b.mean - a.mean
+    share = b.observed / observed
+    gaps = [gap for gap in (a.gap, b.gap, abs(a.low - b.low), abs(a.high - b.high)) if gap]
+    return replace(
+        a,
+        observed=observed,
+        counts=tuple(x + y for x, y in zip(a.counts, b.counts, strict=True)),
+        mean=a.mean + share * apart,
+        variance=(1 - share) * a.variance + share * b.variance + share * (1 - share) * apart**2,
+        low=min(a.low, b.low),
+        high=max(a.high, b.high),
+        gap=min(gaps, default=0.0),
+    )

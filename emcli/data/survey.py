@@ -1,0 +1,149 @@
+"""A first look at each column of all the batches, before any has a role."""
+
+import re
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from functools import partial, reduce
+
+import numpy as np
+
+from emcli.data.batch import Array, Batch, Labels, number_label
+from emcli.data.cells import is_number
+from emcli.data.shards import Shards
+from emcli.errors import InputError, listing
+
+MOST_CATEGORIES = 100_000
+_MOST_FRACTIONS = 256  # Numbers with decimals are no categories unless they are few, so counting them can stop early.
+# A number with a unit, a currency, a bound or separators; not a code (A12), a date or a time.
+_NEARLY_NUMBER = re.compile(r"(?:[^\w\s]{0,2}|ca?\.|approx\.?|about)\s*[+-]?\d+(?:[.,' ]\d+)*\s*[^\d\s]{0,6}")
+
+
+def to_number(text: str) -> float | None:
+    return float(text) if is_number(text) else None
+
+
+@dataclass
+class Survey:
+    """One column."""
+
+    observed: int = 0
+    numeric: int = 0  # cells that can be read as numbers
+    nearly_numeric: int = 0  # other cells that look like a quantity
+    whole: bool = True  # all the numbers are
+    unique: bool = True  # no value was seen twice
+    numbers: Array | None = field(default_factory=lambda: np.empty(0))  # the distinct ones; None if too many
+    texts: Counter[str] | None = field(default_factory=Counter)  # of cells that were kept as text
+    order: tuple[str, ...] | None = None  # of the categories, where the file gives one
+    word: tuple[str, str] | None = None  # the first cell that is no number, and its place
+
+    @property
+    def distinct(self) -> float:
+        return np.inf if self.numbers is None or self.texts is None else len(self.categories())
+
+    @property
+    def is_text(self) -> bool:
+        """Words, and not numbers with a few blemishes."""
+        return self.numeric + self.nearly_numeric < self.observed / 2 or self.order is not None
+
+    def categories(self) -> tuple[str, ...]:
+        """In the file's own order, or else numbers by value and then words by spelling."""
+        assert self.numbers is not None and self.texts is not None
+        labels = {*map(number_label, self.numbers.tolist()), *map(category, self.texts)}
+        ranks = {category(text): rank for rank, text in enumerate(self.order or ())}
+        return tuple(sorted(labels, key=lambda label: (ranks.get(label, len(ranks)), *_natural_order(label))))
+
+    def __add__(self, other: "Survey") -> "Survey":
+        numbers = texts = None
+        if self.numbers is not None and other.numbers is not None:
+            numbers = np.union1d(self.numbers, other.numbers)
+        if self.texts is not None and other.texts is not None:
+            texts = self.texts + other.texts
+        observed = self.observed + other.observed
+        return Survey(
+            observed,
+            self.numeric + other.numeric,
+            self.nearly_numeric + other.nearly_numeric,
+            self.whole and other.whole,
+            self.unique
+            and other.unique
+            and (numbers is None or texts is None or len(numbers) + len(texts) == observed),
+            None if numbers is None or len(numbers) > MOST_CATEGORIES else numbers,
+            None if texts is None or len(texts) > MOST_CATEGORIES else texts,
+            self.order or other.order,
+            self.word or other.word,
+        )
+
+
+def category(text: str) -> str:
+    """The label that a cell stands for: 1.0 is 1, but 01 is not."""
+    if "." in text and not re.match(r"[+-]?0\d", text) and (number := to_number(text)) is not None:
+        return number_label(number)
+    return text
+
+
+def _natural_order(label: str) -> tuple[bool, float, str]:
+    number = to_number(label)
+    return number is None, number or 0.0, label
+
+
+def survey(batches: Shards[Batch], unused: Collection[str] = ()) -> dict[str, Survey]:
+    """Every column, in the order of the first file."""
+    return reduce(_merge, batches.gather(partial(_survey_batch, frozenset(unused))))[1]
+
+
+def _merge(*parts: tuple[str, dict[str, Survey]]) -> tuple[str, dict[str, Survey]]:
+    (first, ours), (second, theirs) = parts
+    folded = {name.casefold(): each for name, each in theirs.items()}
+    if odd := {name.casefold() for name in ours} ^ folded.keys():
+        raise InputError(
+            f"{first} and {second} do not have the same columns: only one has {listing(sorted(odd))}. "
+            "Several files are one data set, so give them the same header, or fit them one by one with --each."
+        )
+    return first, {name: each + theirs.get(name, folded[name.casefold()]) for name, each in ours.items()}
+
+
+def _survey_batch(unused: frozenset[str], batch: Batch) -> tuple[str, dict[str, Survey]]:
+    surveys = {}
+    for name, cells in batch.columns.items():
+        if name in unused:
+            surveys[name] = Survey()
+        else:
+            surveys[name] = _survey_labels(cells, batch) if isinstance(cells, Labels) else _survey_numbers(cells)
+    return batch.origin.source, surveys
+
+
+def _survey_numbers(cells: Array) -> Survey:
+    missing = np.isnan(cells)
+    values = cells[~missing] if missing.any() else cells
+    numbers = np.unique(values[: 4 * _MOST_FRACTIONS])
+    if len(numbers) > _MOST_FRACTIONS and (numbers != np.rint(numbers)).any():
+        unique = len(numbers) == min(len(values), 4 * _MOST_FRACTIONS)
+        return Survey(len(values), len(values), whole=False, unique=unique, numbers=None)
+    numbers = np.unique(values)
+    whole = bool((numbers == np.rint(numbers)).all())
+    return Survey(len(values), len(values), whole=whole, unique=len(numbers) == len(values), numbers=numbers)
+
+
+def _survey_labels(cells: Labels, batch: Batch) -> Survey:
+    counts = count_codes(cells.codes, len(cells.texts))
+    texts = Counter({text: int(count) for text, count in zip(cells.texts, counts, strict=True) if count})
+    numbers = {text: to_number(text) for text in texts}
+    found = Survey(texts.total(), texts=texts, unique=len(texts) == texts.total())
+    found.numeric = sum(texts[text] for text, number in numbers.items() if number is not None)
+    found.whole = all(number is None or number.is_integer() for number in numbers.values())
+    found.order = tuple(cells.texts) if cells.ordered else None
+    if words := {text for text, number in numbers.items() if number is None}:
+        found.nearly_numeric = sum(texts[text] for text in words if _NEARLY_NUMBER.fullmatch(text))
+        row = int(np.array([text in words for text in cells.texts] + [False])[cells.codes].argmax())
+        found.word = cells.texts[cells.codes[row]], batch.place(row)
+    return found
+
+
+def count_codes(codes: Array, size: int, weights: Array | None = None) -> Array:
+    """How often each code occurs, −1 aside. In parts, because bincount widens its input and a chromosome is long."""
+    counts = np.zeros(size + 1)
+    for at in range(0, len(codes), 1 << 20):
+        part = slice(at, at + (1 << 20))
+        counts += np.bincount(codes[part].astype(np.intp) + 1, None if weights is None else weights[part], size + 1)
+    return counts[1:]

@@ -1,0 +1,165 @@
+"""The EM loop and its stopping rule."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from emcli.data.batch import Array
+from emcli.engine.accelerate import Accelerator
+from emcli.engine.problem import Points, Problem
+from emcli.params import Params, Stats, choose, stack, take
+
+_ROUNDING = 1e-10  # of the objective: a plain step that falls by less has not really fallen
+_SHORTEST = 2.0**-20
+
+
+class Step(NamedTuple):
+    objective: float
+    value: float  # without the prior
+    time: float
+    point: Points | None  # kept for a trace file only
+
+
+@dataclass(eq=False)
+class Run:
+    """One start's climb. Its `params` and `stats` are up to date whenever it is not climbing."""
+
+    params: Params
+    stats: Stats = field(default_factory=dict)
+    steps: list[Step] = field(default_factory=list)
+    passes: int = 0
+    status: str = "climbing"  # then converged, max_iter, degenerate or abandoned
+    flaw: str | None = None
+    copies: int = 1  # the starts that are known to lead to the same place
+
+    @property
+    def objective(self) -> float:
+        return self.steps[-1].objective
+
+    @property
+    def iterations(self) -> int:
+        return len(self.steps) - 1
+
+    @property
+    def sound(self) -> bool:
+        return self.status != "degenerate" and self.flaw is None
+
+
+@dataclass(frozen=True)
+class Rules:
+    tol: float  # on the gain still to come, for one observation
+    max_iter: int  # counted from a run's starting values
+    accelerate: bool
+    trace: bool = False
+
+
+def climb(problem: Problem, runs: list[Run], rules: Rules) -> Iterator[list[Run]]:
+    """Yield the runs that are still climbing after each pass. The caller may end one by setting its status."""
+    for run in runs:
+        run.status = "climbing"
+    with np.errstate(all="ignore"):
+        climbers = _Climbers(problem, runs, rules)
+    while climbers.runs:
+        yield climbers.runs
+        with np.errstate(all="ignore"):
+            climbers.retire()
+            if climbers.runs:
+                climbers.advance()
+                climbers.retire()
+
+
+class _Climbers:
+    """Runs that climb side by side. All its arrays run over them."""
+
+    def __init__(self, problem: Problem, runs: list[Run], rules: Rules) -> None:
+        self.problem, self.runs, self.rules = problem, runs, rules
+        self.here = problem.evaluate(stack([run.params for run in runs]))
+        self.scale = problem.model.plan.unit * float(self.here.stats["n"][0])
+        self.enough = rules.tol * self.scale
+        accelerate = rules.accelerate and problem.model.plan.smooth
+        self.accelerator = Accelerator(problem, self.here) if accelerate else None
+        self.length = np.ones(len(runs))  # of the plain step, which is halved when it falls
+        self.last_gain = np.zeros(len(runs))
+        self.quiet = np.zeros(len(runs), int)  # iterations in a row with little gain to come
+        self._record(np.array([not run.steps for run in runs]), converged=np.zeros(len(runs), bool))
+        self._end(np.isinf(self.here.objective), "degenerate")
+        self.retire()
+
+    def advance(self) -> None:
+        """One pass: each run tries a leap or a plain step, and takes it unless the objective would fall."""
+        here, layout = self.here, self.problem.layout
+        proposal, leapt = here.update, np.zeros(len(self.runs), bool)
+        if (halved := self.length < 1).any():
+            origin = layout.encode(here.params)
+            between = origin + self.length[:, None] * (layout.encode(here.update) - origin)
+            proposal = choose(halved, layout.decode(between, here.params), proposal)
+        # A run ends on a plain step, which puts boundary estimates exactly on the boundary.
+        if self.accelerator and (leapt := self.accelerator.ready & (self.quiet < 2)).any():
+            proposal = choose(leapt, self.accelerator.leap(here), proposal)
+
+        there = self.problem.evaluate(proposal)
+        gain = there.objective - here.objective
+        accepted = gain >= np.where(leapt, 0, -_ROUNDING * (abs(here.objective) + self.scale))
+        self.here = there.where(accepted, here)
+        fell = ~accepted & ~leapt
+        self.length = np.where(fell, self.length / 2, 1.0)
+        if self.accelerator:
+            self.accelerator.learn(self.here, accepted, leapt, self.enough)
+        self._count_quiet(gain, accepted)
+        self._record(accepted, converged=accepted & ~leapt & (self.quiet >= 2))
+        # A step that is impossible even at half its length has met a singularity.
+        collapsed = fell & np.isinf(gain) & (self.length < 0.5) & self.problem.model.plan.exact
+        self._end(collapsed, "degenerate")
+        self._end((self.length < _SHORTEST) & ~collapsed, "converged")
+
+    def _count_quiet(self, gain: Array, accepted: Array) -> None:
+        """The stopping rule. A small gain proves nothing on a plateau; the gain still to come must be small."""
+        if self.accelerator:
+            to_come = self.accelerator.to_come
+        else:  # Aitken: gains that shrink by a steady ratio sum to this.
+            to_come = np.where(gain < self.last_gain, gain * gain / (self.last_gain - gain), np.inf)
+            to_come[(gain <= 0) | self._still()] = 0
+        quiet = np.where(np.maximum(to_come, gain) < self.enough, self.quiet + 1, 0)
+        quiet[to_come < 1e-4 * self.enough] = 2
+        self.quiet = np.where(accepted & (self.enough > 0), quiet, self.quiet)
+        self.last_gain = np.where(accepted, gain, self.last_gain)
+
+    def _still(self) -> Array:
+        """Which runs the M-step leaves exactly where they are."""
+        same = [(array == self.here.update[name]).reshape(len(array), -1) for name, array in self.here.params.items()]
+        return np.concatenate(same, axis=1).all(1)
+
+    def _record(self, moved: Array, converged: Array) -> None:
+        now, objectives, values = time.perf_counter(), self.here.objective.tolist(), self.here.stats["value"].tolist()
+        for index, (run, has_moved) in enumerate(zip(self.runs, moved.tolist(), strict=True)):
+            run.passes += 1
+            if has_moved:
+                objective = max(objectives[index], run.objective) if run.steps else objectives[index]
+                point = self.here.take(np.array([index])) if self.rules.trace else None
+                run.steps.append(Step(objective, values[index], now, point))
+            if len(run.steps) > self.rules.max_iter:
+                run.status = "max_iter"
+        self._end(converged, "converged")
+
+    def _end(self, mask: Array, status: str) -> None:
+        for index in np.flatnonzero(mask):
+            self.runs[index].status = status
+
+    def retire(self) -> None:
+        """Hand the ended runs their last point, and go on without them."""
+        going = np.array([run.status == "climbing" for run in self.runs])
+        if going.all():
+            return
+        params, stats = take(self.here.params, ~going), take(self.here.stats, ~going)
+        ended = [run for run in self.runs if run.status != "climbing"]
+        for index, (run, flaw) in enumerate(zip(ended, self.problem.model.flaws(params, stats), strict=True)):
+            run.params, run.stats = take(params, slice(index, index + 1)), take(stats, slice(index, index + 1))
+            run.flaw = flaw
+        self.runs = [run for run in self.runs if run.status == "climbing"]
+        self.here = self.here.take(going)
+        self.length, self.last_gain, self.quiet = self.length[going], self.last_gain[going], self.quiet[going]
+        if self.accelerator:
+            self.accelerator.keep(going)

@@ -1,0 +1,213 @@
+"""The search for the best sound optimum.
+
+Many starts take a few plain steps side by side, and the most promising climb to the top. Variations of the best
+optimum then get the same trial, for as long as one of them wins. Large data is searched on a sample; the optima
+that remain in doubt climb again on a larger sample, and at last on all of it.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.random import Generator
+
+from emcli.data.rows import Rows
+from emcli.data.shards import Shards
+from emcli.engine.backends import InMemory
+from emcli.engine.iterate import Rules, Run, climb
+from emcli.engine.problem import Problem, portions
+from emcli.engine.sampling import draw
+from emcli.errors import InputError
+from emcli.fields import Given
+from emcli.monitor import Monitor
+from emcli.params import Params, n_starts, stack, take
+
+_BUDGET = 6e8  # rough nanoseconds for the trial of fresh starts
+_FEWEST_STARTS = 16
+_TRIAL_STEPS, _TRIAL_TOL = 20, 1e-6
+_FINALISTS = 10
+_VARIATIONS, _ROUNDS = 40, 40
+_CHEAP_PASS = 1e5  # nanoseconds; a smaller sample would save nothing
+_GROWTH, _LARGEST_SAMPLE = 8, 300_000
+_SAME = 1e-7  # objectives closer than this, for one observation, are one optimum
+
+
+@dataclass(frozen=True)
+class Outcome:
+    run: Run
+    starts: dict[str, int]  # how many were run, were at_best, and failed
+
+
+@dataclass(frozen=True)
+class Level:
+    """The data, or a sample of it."""
+
+    problem: Problem
+    rules: Rules
+    sample: Rows | None  # the rows from which starts are made; None where new starts would cost too much
+
+
+@dataclass
+class Search:
+    problem: Problem
+    data: Shards[Rows]
+    rules: Rules
+    given: Given | None
+    starts: int | None  # None: as many as are affordable, and then variations
+    rng: Generator
+    monitor: Monitor
+    follow: Callable[[Run], None]  # is shown the winner, as soon as it is known and after each of its steps
+    effort: float = 1.0
+
+    def __post_init__(self) -> None:
+        self.model, self.plan = self.problem.model, self.problem.model.plan
+        self.tried = self.failed = 0
+
+    @np.errstate(all="ignore")
+    def run(self) -> Outcome:
+        own = [self._own_start(self.given)] if self.given else []
+        others = self.starts - len(own) if self.starts else 0 if own else None
+        contenders = [] if others == 0 else self._search(others, alone=not own)
+        if own:
+            self.tried += 1
+            contenders = self._ranked(self._finish(Level(self.problem, self.rules, None), own, not others) + contenders)
+        best = contenders[0]
+        self.follow(best)
+        return Outcome(best, {"run": self.tried, "at_best": best.copies, "failed": self.failed})
+
+    def _search(self, starts: int | None, alone: bool) -> list[Run]:
+        contenders: list[Run] = []
+        for depth, level in enumerate(self._levels()):
+            whole, varied = level.problem is self.problem, starts is None and level.sample is not None
+            if contenders:
+                runs = [Run(run.params, copies=run.copies) for run in self._in_doubt(contenders, depth)]
+                contenders = self._ranked(self._finish(level, runs, alone and whole and not varied))
+            if not contenders or (varied and not contenders[0].sound):
+                try:
+                    fresh = self._fresh(level, starts or self._affordable(level, self.plan.starts, _FEWEST_STARTS))
+                except InputError:
+                    if whole:
+                        raise
+                    continue  # What is wrong with a sample, such as a constant column, need not be with the data.
+                contenders = self._ranked(self._try(level, fresh, _FINALISTS, alone and whole and not varied))
+            if varied:
+                contenders = self._vary(level, contenders, fewest=0 if depth else _FEWEST_STARTS // 2)
+        return contenders
+
+    def _levels(self) -> Iterator[Level]:
+        size = self.plan.sample and max(self.plan.sample, int(_CHEAP_PASS / self.plan.cost))
+        rules, depth = Rules(max(self.plan.tol, 1e-9), self.plan.max_iter, accelerate=True), 0
+        while size and 2 * size < self.problem.size and (depth == 0 or size <= _LARGEST_SAMPLE):
+            sample = self._draw(size)
+            yield Level(self._on(sample), rules, sample if depth <= 1 else None)
+            size, depth = size * _GROWTH, depth + 1
+        yield Level(self.problem, self.rules, self._draw(size and 2 * size) if depth <= 1 else None)
+
+    def _draw(self, size: int | None) -> Rows:
+        return draw(self.data, size, self.plan.window, self.rng)
+
+    def _on(self, sample: Rows) -> Problem:
+        return replace(self.problem, shards=InMemory([self.model.prepare(sample)], self.problem.threads))
+
+    def _affordable(self, level: Level, most: int, fewest: int) -> int:
+        # Beside a few passes over large data, a longer search costs nothing.
+        budget = max(_BUDGET, 3 * self.problem.cost) * most / self.plan.starts
+        count = min(most, budget / (level.problem.cost * _TRIAL_STEPS)) * self.effort
+        return min(most, max(fewest, int(count)))
+
+    def _fresh(self, level: Level, count: int) -> Params:
+        sample = level.sample or self._draw(_LARGEST_SAMPLE)
+        return self._held(stack([self.model.start(sample, n, self.rng) for n in self._portions(level, count)]))
+
+    def _portions(self, level: Level, count: int) -> list[int]:
+        """Starts are made some at a time, because each needs k numbers for every row of the sample."""
+        return [part.stop - part.start for part in portions(count, max(5, 10 * level.problem.batch))]
+
+    def _held(self, params: Params) -> Params:
+        return self.problem.layout.hold(params, self.given.over(params)) if self.given else params
+
+    def _own_start(self, given: Given) -> Run:
+        """The user's values. What they leave open is filled in the best of several ways."""
+        if given.complete:
+            return Run(given.over_zeros())
+        sample = self._draw(self.plan.sample)
+        completions = given.over(self.model.start(sample, _FEWEST_STARTS, self.rng))
+        return Run(take(completions, self._on(sample).evaluate(completions).objective.argmax(keepdims=True)))
+
+    def _vary(self, level: Level, contenders: list[Run], fewest: int) -> list[Run]:
+        assert level.sample is not None
+        count = self._affordable(level, _VARIATIONS, fewest)
+        for _ in range(_ROUNDS if count >= 4 else 0):
+            best = contenders[0]
+            parts = [self.model.vary(best.params, level.sample, n, self.rng) for n in self._portions(level, count)]
+            if best.objective == -np.inf or not (variations := [part for part in parts if part]):
+                break
+            contenders = self._ranked(contenders + self._try(level, stack(variations), _FINALISTS // 2, rival=best))
+            if contenders[0] is best:
+                break
+        return contenders
+
+    def _try(
+        self, level: Level, starts: Params, places: int, last: bool = False, rival: Run | None = None
+    ) -> list[Run]:
+        """A trial of a few plain steps for each start, and the whole climb for the best."""
+        runs = [Run(take(starts, slice(index, index + 1))) for index in range(n_starts(starts))]
+        self.tried += len(runs)
+        if len(runs) <= places:
+            return self._finish(level, runs, last, rival)
+        steps = min(_TRIAL_STEPS, level.rules.max_iter)
+        trial = replace(level.rules, tol=max(level.rules.tol, _TRIAL_TOL), max_iter=steps, accelerate=False)
+        for step, _ in enumerate(climb(level.problem, runs, trial)):
+            self.monitor.progress(f"Trying {len(runs)} starts", step, steps)
+        self.failed += sum(not run.sound for run in runs)
+        waiting, finished = self._ranked(runs), list[Run]()
+        # Where every finalist proves unsound, the next in line get their turn.
+        while waiting and not any(run.sound for run in finished) and (not finished or waiting[0].sound):
+            self.failed -= sum(not run.sound for run in waiting[:places])
+            finished += self._finish(level, waiting[:places], False, rival)
+            waiting = [] if rival else waiting[places:]
+        return finished
+
+    def _finish(self, level: Level, runs: list[Run], last: bool, rival: Run | None = None) -> list[Run]:
+        """Climb to the top, but give up on runs that cannot catch a sound one that has arrived."""
+        patience = 12 if level.problem.cost < 100 * _CHEAP_PASS else 4
+        for step, climbing in enumerate(climb(level.problem, runs, level.rules)):
+            if last and len(runs) == 1:
+                self.follow(runs[0])
+                continue
+            self.monitor.progress(f"Climbing from the best {len(runs)} starts", len(runs) - len(climbing), len(runs))
+            arrived = [run for run in [*runs, rival] if run and run.status == "converged" and run.sound]
+            if arrived and step >= patience:
+                top = max(run.objective for run in arrived)
+                for run in climbing:
+                    if top - run.objective > 100 * (
+                        run.objective - run.steps[-min(patience, len(run.steps))].objective
+                    ):
+                        run.status = "abandoned"
+        self.failed += sum(not run.sound for run in runs)
+        return runs
+
+    def _ranked(self, runs: list[Run]) -> list[Run]:
+        """The distinct optima, sound before unsound and then best first. Of equal runs, the earliest stands for all."""
+        ranked: list[Run] = []
+        order = {run: place for place, run in enumerate(runs)}
+        for run in sorted(runs, key=lambda run: (not run.sound, -run.objective)):
+            if (
+                ranked
+                and (twin := ranked[-1]).sound == run.sound
+                and twin.objective - run.objective < self._margin(run)
+            ):
+                ranked[-1] = min(twin, run, key=lambda run: (run.status != "converged", order[run]))
+                ranked[-1].copies = twin.copies + run.copies
+            else:
+                ranked.append(run)
+        return ranked
+
+    def _margin(self, run: Run) -> float:
+        return min(_SAME * float(run.stats["n"][0]), 1e-3) * self.plan.unit
+
+    def _in_doubt(self, contenders: list[Run], depth: int) -> list[Run]:
+        """The optima of a sample that more data could still show to be the best."""
+        best, luck = contenders[0], (10 + self.problem.layout.n_parameters / 2) * self.plan.unit
+        near = [run for run in contenders if run.sound and best.objective - run.objective < luck]
+        return near[: max(2, _FINALISTS // 2**depth)] or [best]

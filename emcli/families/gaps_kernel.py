@@ -1,0 +1,86 @@
+"""Missing cells under a full covariance. With the precision Λ, the missing part m of a row has the conditional
+covariance C = (Λ_mm)⁻¹ and the conditional residual −C Λ_mo e_o, so only a small matrix is inverted for a pattern.
+
+`patterns` is (patterns, d), and pattern p has the rows order[offsets[p] : offsets[p + 1]].
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import njit
+
+from emcli.compiled import JIT
+
+
+@njit(**JIT)
+def _condition(precision: Any, pattern: Any, missing: Any, work: Any) -> tuple[int, float]:
+    """List the missing columns and put C in `work`. Returns their number, and log det Λ_mm."""
+    m = 0
+    for j in range(len(pattern)):
+        if pattern[j]:
+            missing[m] = j
+            m += 1
+    for a in range(m):
+        for b in range(m):
+            work[a, b] = precision[missing[a], missing[b]]
+    log_det = 0.0
+    for p in range(m):  # Gauss-Jordan elimination, in place
+        log_det += np.log(work[p, p])
+        pivot, work[p, p] = 1 / work[p, p], 1.0
+        for b in range(m):
+            work[p, b] *= pivot
+        for a in range(m):
+            if a != p:
+                factor, work[a, p] = work[a, p], 0.0
+                for b in range(m):
+                    work[a, b] -= factor * work[p, b]
+    return m, log_det
+
+
+def complete() -> Any:
+    @njit(**JIT)
+    def run(
+        patterns: Any, offsets: Any, order: Any, missing: Any, work: Any, precisions: Any, residuals: Any, log_dets: Any
+    ) -> float:
+        """Fill the gaps of residuals (components, d, rows), and turn log_dets into those of the observed parts."""
+        for c in range(len(precisions)):
+            precision, e, pull = precisions[c], residuals[c], work[-1]
+            for p in range(len(patterns)):
+                m, log_det = _condition(precision, patterns[p], missing, work)
+                for row in order[offsets[p] : offsets[p + 1]]:
+                    log_dets[c, row] += log_det
+                    for a in range(m):
+                        e[missing[a], row] = 0.0
+                    for a in range(m):
+                        line, total = precision[missing[a]], 0.0
+                        for j in range(len(line)):
+                            total += line[j] * e[j, row]
+                        pull[a] = total
+                    for a in range(m):
+                        total = 0.0
+                        for b in range(m):
+                            total -= work[a, b] * pull[b]
+                        e[missing[a], row] = total
+        return 0.0
+
+    return run
+
+
+def add_uncertainty() -> Any:
+    @njit(**JIT)
+    def run(
+        patterns: Any, offsets: Any, order: Any, missing: Any, work: Any, precisions: Any, posteriors: Any, moments: Any
+    ) -> float:
+        """Add Σ posterior · C to the scatter, which is moments[:, 1:, 1:]."""
+        for c in range(len(precisions)):
+            for p in range(len(patterns)):
+                mass = 0.0
+                for row in order[offsets[p] : offsets[p + 1]]:
+                    mass += posteriors[c, row]
+                m = _condition(precisions[c], patterns[p], missing, work)[0] if mass > 0 else 0
+                for a in range(m):
+                    for b in range(m):
+                        moments[c, missing[a] + 1, missing[b] + 1] += mass * work[a, b]
+        return 0.0
+
+    return run

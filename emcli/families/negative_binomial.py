@@ -1,0 +1,90 @@
+"""Counts with variance mean + dispersion · mean²."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.random import Generator
+
+from emcli.data.batch import Array
+from emcli.data.rows import Rows
+from emcli.data.schema import Schema
+from emcli.domains import Positive, Rate, log, pseudo_likelihood, ratio
+from emcli.families.linear import expected, filled, for_each, standardised
+from emcli.families.overdispersion import mixed_over_gamma, scores, scoring_step
+from emcli.families.rates import log_factorial, positive_means, require_counts, rounded
+from emcli.options import Options
+from emcli.params import Block, Fixed, Params, Stats
+from emcli.protocol import Density, Family, Tally
+
+_MEANS, _DISPERSIONS = "negative-binomial.means", "negative-binomial.dispersions"
+
+
+class NegativeBinomial(Family):
+    """Its statistics are the gradient and the information of each parameter, for one scoring step."""
+
+    exact = False
+
+    def __init__(self, names: Sequence[str], schema: Schema, k: int, options: Options) -> None:
+        self.columns, self.k, self.overall = tuple(names), k, positive_means(schema, names)
+        self.least = 1e-10 / np.maximum(self.overall, 1)  # the dispersion of a Poisson, to every digit that matters
+        self.blocks = {
+            _MEANS: Block.by_column("means", Rate(self.overall), k, names),
+            _DISPERSIONS: Block.by_column("dispersions", Positive(self.least), k, names),
+        }
+        self.labels = {("columns", name, "family"): "negative-binomial" for name in names}
+        self.fewest, self.width, self.cost = 2, 6 * k * len(names), 100.0 * k * len(names)
+
+    def check(self, rows: Rows) -> None:
+        require_counts(rows, self.columns)
+
+    def prepare(self, rows: Rows) -> tuple[Array, Array, Array]:
+        counts, observed = filled(rows, self.columns)
+        return counts, observed, log_factorial(counts).sum(0)
+
+    def features(self, rows: Rows) -> Array:
+        return standardised(np.log1p(rows.matrix(self.columns)))
+
+    def neutral(self) -> Params:
+        return {_MEANS: for_each(self.overall, self.k), _DISPERSIONS: np.full((1, self.k, len(self.columns)), 0.3)}
+
+    def density(self, params: Params) -> Density:
+        means, dispersions = params[_MEANS], params[_DISPERSIONS]
+        variance_ratios = 1 + means * dispersions
+
+        def density(block: tuple[Array, Array, Array]) -> tuple[Array, Tally]:
+            counts, observed, factorials = block
+            mixed, score = mixed_over_gamma(counts, means[..., None] * observed, 1 / dispersions[..., None])
+
+            def tally(posteriors: Array) -> Stats:
+                sums = np.stack([posteriors @ counts.T, posteriors @ observed.T], axis=-1)
+                return {_MEANS: sums / variance_ratios[..., None], _DISPERSIONS: scores(posteriors[:, :, None], score)}
+
+            return mixed.sum(2) + log(means) @ counts - factorials, tally
+
+        return density
+
+    def prior(self, params: Params, share: float) -> Stats:
+        """A Poisson's, on the means."""
+        events = np.full(params[_MEANS].shape, share)
+        value = pseudo_likelihood(events, params[_MEANS]) - share * (params[_MEANS] / self.overall).sum((1, 2))
+        return {"value": value, _MEANS: np.stack([events, events / self.overall], axis=-1)}
+
+    def maximize(self, params: Params, stats: Stats, fixed: Fixed) -> Params:
+        return {
+            _MEANS: ratio(stats[_MEANS][..., 0], stats[_MEANS][..., 1], params[_MEANS]),
+            _DISPERSIONS: np.maximum(scoring_step(params[_DISPERSIONS], stats[_DISPERSIONS]), self.least),
+        }
+
+    def gradient(self, params: Params, stats: Stats) -> Params:
+        return {
+            _MEANS: stats[_MEANS][..., 0] - params[_MEANS] * stats[_MEANS][..., 1],
+            _DISPERSIONS: params[_DISPERSIONS] * stats[_DISPERSIONS][..., 0],
+        }
+
+    def impute(self, params: Params, rows: Rows, posteriors: Array) -> dict[str, Array]:
+        return rounded(expected(self.columns, params[_MEANS][0], posteriors))
+
+    def simulate(self, params: Params, template: Rows, components: Array, rng: Generator) -> dict[str, Array]:
+        means, dispersions = (params[key][0].T[:, components] for key in (_MEANS, _DISPERSIONS))
+        counts = rng.poisson(rng.gamma(1 / dispersions, means * dispersions))
+        return dict(zip(self.columns, counts.astype(float), strict=True))

@@ -1,0 +1,46 @@
+"""The likelihood of a continuous family is unbounded, and a wide search finds its spikes. This tells them apart.
+
+There is no floor on a variance: a component of many distinct rows is sound, however tight it is.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from emcli.data.batch import Array
+from emcli.data.schema import Column
+from emcli.domains import ratio
+from emcli.families.linalg import SINGULAR, correlations, diagonal, eigen, whiten
+from emcli.protocol import Flaws
+
+_FLAT = 0.02  # of the pooled variance
+_SLACK = 1e-3  # Expected sizes fall just short of whole numbers.
+
+
+def spikes(sizes: Array, spread: Array, columns: Mapping[str, Column], dimension: int | None = None) -> Flaws:
+    """`spread` is variances (starts, k, d) or covariances (starts, k, d, d). A regression gives its number of
+    coefficients as `dimension`."""
+    k, full = sizes.shape[1], spread.ndim == 4
+    d = dimension or len(columns)
+    fewest = d + 1 if full or dimension else 2
+    variances = diagonal(spread) if full else spread
+    shares = ratio(sizes, sizes.sum(1, keepdims=True))
+    if full:
+        whitener = whiten((shares[..., None, None] * spread).sum(1, keepdims=True))[0]
+        relative = eigen(whitener @ spread @ whitener.mT)[0][..., 0]
+        singular = ~(eigen(correlations(spread))[0][..., 0] > SINGULAR)
+    else:
+        relative = (spread / (shares[..., None] * spread).sum(1, keepdims=True)).min(-1)
+        singular = np.zeros(sizes.shape, bool)
+
+    tests = [
+        (sizes < fewest - _SLACK, f"has fewer than {fewest} rows, as when it takes an outlier for itself"),
+        ((sizes < max(10, 2 * (d + 1))) & (relative < _FLAT), "is a narrow spike on a few rows"),
+    ]
+    for j, (name, column) in enumerate(columns.items()):
+        graded = k > 1 and column.gap < column.high - column.low
+        narrowest = column.gap * (0.5 if graded else 1e-6)
+        tests.append((~(variances[..., j] > narrowest**2), f"sits on tied values of '{name}'"))
+    tests.append((singular, "has a singular covariance"))
+    failed = np.array([test.any(1) for test, _ in tests]).T
+    return [f"a component {tests[row.argmax()][1]}" if row.any() else None for row in failed]

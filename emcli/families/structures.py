@@ -1,0 +1,183 @@
+"""The 14 covariance structures, from their three constraints (Celeux and Govaert 1995).
+
+In Σ = λ D A Dᵀ, the volume λ, the shape A and the orientation D are each Equal across components, Variable, or the
+Identity. Arrays are (starts, k, ...).
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from emcli.data.batch import Array
+from emcli.domains import Domain, Positive, ratio
+from emcli.families.linalg import cholesky, compose, correlations, diagonal, eigen, outer, symmetric
+from emcli.options import COVARIANCE_NAMES
+
+
+def _pooled(values: Array, constraint: str) -> Array:
+    return values.mean(1, keepdims=True) if constraint == "E" else values
+
+
+@dataclass(frozen=True)
+class Structure:
+    volume: str
+    shape: str
+    orientation: str
+
+    @classmethod
+    def named(cls, name: str) -> "Structure":
+        return cls(*COVARIANCE_NAMES.get(name, name))
+
+    @property
+    def rotates(self) -> bool:
+        """Whether it treats shape and orientation differently, so that eigenvectors matter."""
+        return self.orientation not in ("I", self.shape)
+
+    def count(self, k: int, d: int) -> int:
+        copies = {"I": 0, "E": 1, "V": k}
+        return copies[self.volume] + copies[self.shape] * (d - 1) + copies[self.orientation] * d * (d - 1) // 2
+
+    def tie(self, logs: Array) -> Array:
+        """The nearest log variances that obey the constraints on volume and shape."""
+        volume = logs.mean(-1, keepdims=True)
+        shape = _pooled(logs - volume, self.shape) * (self.shape != "I")
+        return np.broadcast_to(_pooled(volume, self.volume) + shape, logs.shape)
+
+    def variances(self, spread: Array, sizes: Array) -> Array:
+        """The M-step along fixed axes, from each component's sums of squares along them."""
+        sizes = _pooled(sizes[..., None], self.volume)
+        if self.volume == self.shape:
+            return np.broadcast_to(_pooled(spread, self.volume) / sizes, spread.shape)
+        volume = _pooled(spread.mean(-1, keepdims=True), self.volume) / sizes
+        shape = np.ones_like(spread)
+        # One shape for unequal volumes has no closed form, but each has one given the other.
+        for _ in range({"I": 0, "V": 1, "E": 5}[self.shape]):
+            shape = _pooled(spread / volume, self.shape)
+            shape = shape / np.exp(np.log(shape).mean(-1, keepdims=True))
+            volume = _pooled((spread / shape).mean(-1, keepdims=True), self.volume) / sizes
+        return np.broadcast_to(volume * shape, spread.shape)
+
+    def covariances(self, scatter: Array, sizes: Array, previous: Array) -> Array:
+        """The M-step. Where it has no closed form, it improves on `previous`."""
+        if self.volume == self.shape == self.orientation:
+            pooled = _pooled(scatter, self.volume) / _pooled(sizes, self.volume)[..., None, None]
+            return np.broadcast_to(symmetric(pooled), scatter.shape)
+        # Where the columns' units make no difference, equal ones keep the eigenvalues accurate.
+        sds = np.sqrt(diagonal(previous).mean(1, keepdims=True)) if not self.rotates else np.ones(scatter.shape[-1])
+        scatter = scatter / outer(sds, sds)
+        if self.orientation == "V":
+            axes = eigen(scatter)[1]
+        elif self.shape == "E":
+            axes = eigen(_pooled(scatter / previous[..., :1, :1] * previous[:, :1, :1, :1], "E"))[1]
+        else:
+            axes = self._turned(self.axes(previous), scatter, sizes)
+        return compose(self.variances(_along(axes, scatter), sizes), axes) * outer(sds, sds)
+
+    def axes(self, covariances: Array) -> Array:
+        """The eigenvectors. Matrices that share them also share them with any blend."""
+        if self.orientation == "E":
+            blend = np.sqrt(np.arange(2, covariances.shape[1] + 2))[:, None, None]
+            covariances = _pooled(blend * covariances, "E")
+        return eigen(covariances)[1]
+
+    def _turned(self, axes: Array, scatter: Array, sizes: Array) -> Array:
+        """Better common axes: each pair is turned by its best angle, several disjoint pairs at a time."""
+        each = np.arange(axes.shape[-1])
+        for turn in each:
+            partner = (turn - each) % len(each)
+            rotated = axes.mT @ scatter @ axes
+            spread = diagonal(rotated)
+            precision = 1 / self.variances(spread, sizes)
+            contrast = precision[..., partner] - precision
+            across = (contrast * (rotated[..., each, partner] + rotated[..., partner, each])).sum(1, keepdims=True)
+            along = (contrast * (spread - spread[..., partner])).sum(1, keepdims=True)
+            angle = np.arctan2(across, along + 0.0)[..., None, :] / 2
+            axes = np.cos(angle) * axes + np.sin(angle) * axes[..., partner]
+        return axes
+
+
+def _along(axes: Array, matrices: Array) -> Array:
+    return (axes * (matrices @ axes)).sum(-2)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Variances(Positive):
+    """(k, d) under a diagonal structure."""
+
+    structure: Structure
+
+    def decode(self, coordinates: Array) -> Array:
+        return np.exp(self.structure.tie(coordinates))
+
+    def pull(self, values: Array, gradient: Array) -> Array:
+        return self.structure.tie(gradient)
+
+    def count(self, free: Array) -> int:
+        return self.structure.count(*free.shape) if free.all() else int(free.sum())
+
+
+@dataclass(frozen=True)
+class Covariances(Domain):
+    """(k, d, d). Gradients are by the matrix.
+
+    The coordinates of Σ = L V Lᵀ, with L unit lower triangular, are L below the diagonal and log V on it. Ten
+    structures are flat in them. For the four that rotate, a point is moved back onto the structure, and a gradient
+    keeps only its part along it.
+    """
+
+    structure: Structure
+    sds: Array  # of the columns
+
+    def used(self, shape: tuple[int, ...]) -> Array:
+        return np.broadcast_to(np.tri(shape[-1], dtype=bool), shape)
+
+    def count(self, free: Array) -> int:
+        return self.structure.count(*free.shape[:2]) if free.any() else 0
+
+    def objection(self, values: Array) -> str | None:
+        with np.errstate(all="ignore"):
+            scaled = correlations(values)
+            if not np.allclose(scaled, scaled.mT) or np.isnan(cholesky(values)).any():
+                return "must be symmetric and positive definite"
+        return None
+
+    def encode(self, values: Array) -> Array:
+        factor = cholesky(values) / self.sds[:, None]
+        pivots = diagonal(factor)
+        return _with_diagonal(factor / pivots[..., None, :], 2 * np.log(pivots))
+
+    def decode(self, coordinates: Array) -> Array:
+        structure = self.structure
+        coordinates = coordinates if structure.rotates else self._tie(coordinates)
+        values = compose(np.exp(diagonal(coordinates)), _with_diagonal(coordinates, 1.0) * self.sds[:, None])
+        if not structure.rotates:
+            return values
+        axes = structure.axes(values)
+        return compose(np.exp(structure.tie(np.log(_along(axes, values)))), axes)
+
+    def pull(self, values: Array, gradient: Array) -> Array:
+        factor = cholesky(values)
+        product = (self._along_structure(values, gradient) if self.structure.rotates else gradient) @ factor
+        pivots = diagonal(factor) / self.sds
+        pulled = _with_diagonal(2 * product * outer(self.sds, pivots), (factor * product).sum(-2))
+        return pulled if self.structure.rotates else self._tie(pulled)
+
+    def _tie(self, coordinates: Array) -> Array:
+        below = np.broadcast_to(_pooled(coordinates, self.structure.orientation), coordinates.shape)
+        return _with_diagonal(below, self.structure.tie(diagonal(coordinates)))
+
+    def _along_structure(self, values: Array, gradient: Array) -> Array:
+        axes = self.structure.axes(values)
+        variances, rotated = _along(axes, values), axes.mT @ gradient @ axes
+        by_variance = self.structure.tie(variances * diagonal(rotated)) / variances
+        if self.structure.orientation == "E":
+            gaps = variances[..., :, None] - variances[..., None, :]
+            turn = gaps / outer(variances, variances)
+            rotated = turn * ratio(_pooled(rotated * gaps, "E"), _pooled(turn * gaps, "E"))
+        return axes @ _with_diagonal(rotated, by_variance) @ axes.mT
+
+
+def _with_diagonal(matrices: Array, values: Array | float) -> Array:
+    result, each = matrices.copy(), np.arange(matrices.shape[-1])
+    result[..., each, each] = values
+    return result

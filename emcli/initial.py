@@ -1,0 +1,94 @@
+"""What a user's starting values imply: defaults for other options, and which entries stay fixed."""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from emcli import fields
+from emcli.data.schema import Schema
+from emcli.errors import InputError
+from emcli.fields import Given
+from emcli.options import DECLARATIONS, MODEL, Options, declarations
+from emcli.params import Layout
+from emcli.protocol import Model
+from emcli.result import Saved, read_documents
+
+_NOT_INHERITED = ("prior", "fixed", "criterion")
+_INHERITED = ("columns", "response", "predictors", "shared", "exposure", "covariates", "group")
+
+
+def read_results(path: str) -> list[Any]:
+    try:
+        content = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Give the path of a result of emcli fit.") from None
+    return read_documents(content, "standard input" if path == "-" else path)
+
+
+def earlier_fit(options: Options) -> Saved | None:
+    if not isinstance(options.init, str):
+        return None
+    saved = Saved.of(read_results(options.init)[0], options.init)
+    if saved.options.model != options.model:
+        raise InputError(f"--init {options.init} is a fit of {saved.options.model}, not of {options.model}.")
+    return saved
+
+
+def inheriting(options: Options, earlier: Saved) -> Options:
+    """The earlier fit's model, columns and categories, wherever the user gave none, so that its parameters apply."""
+    keys = [key for key in declarations(options.model) if DECLARATIONS[key].panel == MODEL or key in _INHERITED]
+    unset = [key for key in keys if key not in _NOT_INHERITED and getattr(options, key) == getattr(Options, key)]
+    options = replace(options, **{key: getattr(earlier.options, key) for key in unset})
+    if "categories" not in declarations(options.model):
+        return options
+    known = {name: c.categories for name, c in earlier.schema.items() if c.categories and c.role != "label"}
+    return replace(options, categories={**known, **(options.categories or {})} or None)
+
+
+def implied_k(options: Options, schema: Schema) -> tuple[int, ...] | None:
+    """From the names or the starting values."""
+    if options.k or options.names:
+        return options.k or (len(options.names or ()),)
+    for path, value in fields.leaves(options.init) if isinstance(options.init, dict) else ():
+        if isinstance(value, list) and value and path[-1] not in ("categories", "terms", "vocabulary"):
+            return (len(value),)
+    labels = schema[options.label] if options.label else None
+    everywhere = labels and labels.observed >= max(
+        column.observed for column in schema.values() if column.role == "modelled"
+    )
+    return (len(labels.counts),) if labels and everywhere else None
+
+
+def starting_values(model: Model, options: Options, earlier: Saved | None) -> tuple[Given | None, Layout]:
+    """The user's values, and the layout with what they fixed. Zeros in an earlier fit are estimates, not constraints."""
+    if not options.init and not options.fixed:
+        return None, model.layout
+    tree = earlier.document["parameters"] if earlier else options.init or {}
+    assert isinstance(tree, dict)
+    given = fields.read(model.layout, tree, model.labels, f"--init {options.init}" if earlier else "init")
+    for name, block in model.layout.blocks.items():
+        values = given.values[name]
+        if not np.isnan(values).any():
+            projected = block.domain.decode(block.domain.encode(values))
+            if abs(block.domain.encode(projected) - block.domain.encode(values)).max(initial=0) > 1e-6:
+                if not earlier:
+                    key = ".".join(next(iter(block.fields)))
+                    raise InputError(f"init: {key} does not have the structure of this model. Check --covariance.")
+                given.values[name] = projected
+    layout = model.layout.fixing(given.masks(options.fixed))
+    return given, layout if earlier else layout.fixing(given.typed_zeros())
+
+
+def with_numbers(tree: Any, key: str = "") -> Any:
+    """Starting values as a result's spec shows them: a spec's scalars are read as text."""
+    if isinstance(tree, dict):
+        return {name: with_numbers(each, name) for name, each in tree.items()}
+    if key in ("categories", "states", "parents", "terms", "vocabulary", "success"):
+        return tree
+    try:
+        return np.array(tree, float).tolist()
+    except (ValueError, TypeError):
+        return tree

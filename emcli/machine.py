@@ -1,0 +1,18 @@
+"""What this process may use of the machine."""
+
+import contextlib
+import math
+import os
+from pathlib import Path
+
+
+def usable_cores() -> int:
+    """The least of the CPU affinity, a container's quota and OMP_NUM_THREADS."""
+    limits = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1]
+    with contextlib.suppress(ValueError):
+        limits.append(int(os.environ.get("OMP_NUM_THREADS", "").split(",")[0]))
+    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        with contextlib.suppress(OSError, ValueError):  # No such file, or "max": there is no quota.
+            quota, period = map(int, " ".join(Path("/sys/fs/cgroup", name).read_text() for name in files).split())
+            limits.append(math.ceil(quota / period))
+    return min(limit for limit in limits if limit > 0)

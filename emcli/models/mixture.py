@@ -1,0 +1,197 @@
+"""Mixtures of any family: gmm, mixture and lca."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from emcli.data.batch import Array, Batch, Cells
+from emcli.data.columns import Chooser
+from emcli.data.readers.tables import read_table
+from emcli.data.rows import Rows, merged
+from emcli.data.schema import Schema
+from emcli.data.shards import Shards
+from emcli.families.assemble import assemble, choose_families
+from emcli.families.categorical import draw
+from emcli.families.product import Product
+from emcli.families.weights import Weights
+from emcli.models.posteriors import component_names, label_column, normalize, posterior_columns
+from emcli.models.starts import estimate, fresh_shares, obeying, varied_shares
+from emcli.monitor import Monitor
+from emcli.options import Options
+from emcli.params import Fixed, Layout, Params, Path, Stats, add, n_starts
+from emcli.protocol import Density, Family, Flaws, Inference, Model, Plan, Recipe, Tally, largest_first
+
+_CACHE = 90_000  # numbers in a block's working arrays
+
+
+@dataclass(frozen=True)
+class Cases:
+    """A block. The rows of a case share one component; usually a case is one row."""
+
+    rows: Any  # as the family wants them
+    cases: Any  # as the membership wants them
+    weights: Array
+    offsets: Array | None
+
+
+@dataclass(frozen=True)
+class Blocks:
+    blocks: list[Cases]
+    size: int
+    n: float
+
+
+class Mixture(Model):
+    """`membership` gives each case's chances of the components, and the statistic "sizes"."""
+
+    def __init__(self, membership: Family, family: Product, names: Sequence[str], prior: float) -> None:
+        self.membership, self.family, self.names, self.k = membership, family, names, len(names)
+        self.share = prior / self.k
+        self.whole = Product([membership, family], self.k, None)
+        self.layout, self.labels = Layout(self.whole.blocks), {**membership.labels, **family.labels}
+        self.plan = Plan(
+            cost=self.whole.cost + 3 * self.k + 2,
+            sample=max(2000, 20 * self.k * family.fewest),
+            starts=200 if self.k > 1 else 1,
+            exact=self.whole.exact,
+            outcomes=np.inf if self.whole.given or family.label else family.outcomes,
+        )
+
+    def prepare(self, rows: Rows) -> Blocks:
+        self.family.check(rows)
+        rows = self._usable(rows)
+        return Blocks([self._block(part) for part in self._parts(rows)], rows.size, float(rows.unit_weights.sum()))
+
+    def _informative(self, rows: Rows) -> Array:
+        """The cases with anything observed. The others have likelihood 1, and would only slow EM down."""
+        return _by_case(np.logical_or, self.family.informative(rows), rows)
+
+    def _usable(self, rows: Rows) -> Rows:
+        if not (informative := self._informative(rows)).all():
+            rows = rows.take(np.flatnonzero(informative))
+        return merged(rows, (*self.family.reads, *self.membership.given))
+
+    def _parts(self, rows: Rows) -> Iterator[Rows]:
+        length = int(np.clip(_CACHE // (self.whole.width + self.k), 512, 16_000)) * rows.n_units // max(rows.size, 1)
+        for first in range(0, max(rows.n_units, 1), max(length, 1)):
+            yield rows.take(slice(first, first + max(length, 1)))
+
+    def _block(self, rows: Rows) -> Cases:
+        offsets = None if rows.units is None else rows.offsets
+        return Cases(self.family.prepare(rows), self.membership.prepare(rows), rows.unit_weights, offsets)
+
+    def start(self, sample: Rows, count: int, rng: Generator) -> Params:
+        sample = self._usable(sample)
+        shares = fresh_shares(self._features(sample), sample.unit_weights, self.k, self.family.fewest, count, rng)
+        return self._estimate(sample, shares, rng)
+
+    def vary(self, params: Params, sample: Rows, count: int, rng: Generator) -> Params | None:
+        if self.k == 1:
+            return None
+        sample = self._usable(sample)
+        shares = np.hstack([posteriors for _, _, posteriors in self._classify(params, sample)]) * sample.unit_weights
+        return self._estimate(
+            sample, varied_shares(self._features(sample), shares, self.family.fewest, count, rng), rng
+        )
+
+    def _features(self, sample: Rows) -> Array:
+        return _by_case(np.add, self.family.features(sample), sample) / np.diff(sample.offsets)
+
+    def _estimate(self, sample: Rows, shares: Array, rng: Generator) -> Params:
+        by_row = obeying(self.family.allowed(sample), sample.for_rows(shares), sample.row_weights)
+        return estimate(self.membership, sample, shares, rng) | estimate(self.family, sample, by_row, rng)
+
+    def expect(self, params: Params, shard: Blocks) -> Stats:
+        densities = self.membership.density(params), self.family.density(params)
+        parts = [{"n": np.full(n_starts(params), shard.n)}]
+        for block in shard.blocks:
+            values, posteriors, tally = _weigh(*densities, block)
+            parts = [add([*parts, {"value": values @ block.weights, **tally(posteriors)}])]
+        return parts[0]
+
+    def prior(self, params: Params) -> Stats:
+        return self.whole.prior(params, self.share) if self.share else {}
+
+    def maximize(self, params: Params, stats: Stats, fixed: Fixed) -> Params:
+        return self.whole.maximize(params, stats, fixed)
+
+    def gradient(self, params: Params, stats: Stats) -> Params:
+        return self.whole.gradient(params, stats)
+
+    def flaws(self, params: Params, stats: Stats) -> Flaws:
+        return self.whole.flaws(params, stats)
+
+    def canonical(self, params: Params, stats: Stats) -> Params:
+        return self.whole.permute(params, largest_first(stats))
+
+    def derive(self, params: Params, stats: Stats) -> Mapping[Path, Any]:
+        return self.whole.derive(params, stats)
+
+    def cautions(self, params: Params, stats: Stats) -> list[str]:
+        return self.whole.cautions(params, stats)
+
+    def _classify(self, params: Params, rows: Rows) -> Iterator[tuple[Rows, Array, Array]]:
+        """Runs of cases in their order, with their log-likelihoods and posteriors."""
+        self.family.check(rows)
+        densities = self.membership.density(params), self.family.density(params)
+        for part in self._parts(rows):
+            values, posteriors, _ = _weigh(*densities, self._block(replace(part, weights=None)))
+            yield part, values[0], posteriors[0]
+
+    def infer(self, params: Params, rows: Rows) -> Iterator[Inference]:
+        for part, values, posteriors in self._classify(params, rows):
+            yield Inference(values, posteriors, part.unit_weights * self._informative(part))
+
+    def predict(self, params: Params, rows: Rows, brief: bool) -> Iterator[tuple[Array, dict[str, Cells]]]:
+        posteriors = np.hstack([each for _, _, each in self._classify(params, rows)])
+        columns = label_column(self.names, posteriors.argmax(0)) | posterior_columns(self.names, posteriors)
+        yield rows.offsets[:-1], columns
+
+    def impute(self, params: Params, rows: Rows) -> dict[str, Array]:
+        parts = [self.family.impute(params, part, part.for_rows(p)) for part, _, p in self._classify(params, rows)]
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+    def simulate(self, params: Params, template: Rows, rng: Generator) -> dict[str, Array]:
+        chances = np.exp(self.membership.density(params)(self.membership.prepare(template))[0][0].T)
+        components = draw(chances, np.arange(template.n_units) % len(chances), rng)
+        return self.family.simulate(params, template, template.for_rows(components), rng)
+
+
+def _weigh(membership: Density, density: Density, block: Cases) -> tuple[Array, Array, Tally]:
+    """Each case's log-likelihood and weighted posteriors, and the tally of all the statistics."""
+    (log_prior, count), (joint, tally) = membership(block.cases), density(block.rows)
+    offsets = block.offsets
+    joint = np.ascontiguousarray(joint if offsets is None else np.add.reduceat(joint, offsets[:-1], axis=-1))
+
+    def tally_both(posteriors: Array) -> Stats:
+        return count(posteriors) | tally(
+            posteriors if offsets is None else posteriors.repeat(np.diff(offsets), axis=-1)
+        )
+
+    return normalize(joint, log_prior, block.weights), joint, tally_both
+
+
+def _by_case(operation: np.ufunc, by_row: Array, rows: Rows) -> Array:
+    return by_row if rows.units is None else operation.reduceat(by_row, rows.offsets[:-1], axis=-1)
+
+
+def _choose(default: str, batches: Shards[Batch], options: Options, monitor: Monitor) -> tuple[Schema, Options]:
+    return choose_families(Chooser.of(batches, options, monitor), lambda _: default)
+
+
+def _build(schema: Schema, options: Options) -> Mixture:
+    names = component_names(schema, options, options.components)
+    return Mixture(Weights(len(names)), assemble(schema, options, len(names)), names, options.prior)
+
+
+def _choose_gmm(batches: Shards[Batch], options: Options, monitor: Monitor) -> tuple[Schema, Options]:
+    return _choose("gaussian", batches, replace(options, covariance=options.covariance or ("full",)), monitor)
+
+
+GMM = Recipe(read_table, _choose_gmm, _build)
+MIXTURE = Recipe(read_table, partial(_choose, "gaussian"), _build)
+LCA = Recipe(read_table, partial(_choose, "categorical"), _build)

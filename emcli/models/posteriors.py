@@ -1,0 +1,46 @@
+"""Posterior probabilities of components, and the columns that show them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from emcli.compiled import kernel
+from emcli.data.batch import Array, Cells, Labels
+from emcli.data.schema import Schema
+from emcli.errors import InputError, counted
+from emcli.options import Options
+
+_softmax = kernel("emcli.models.softmax_kernel", "softmax")
+
+
+def normalize(joint: Array, log_prior: Array, weights: Array) -> Array:
+    """Turn log densities (starts, k, rows) into weighted posteriors, in place. Returns each row's log-likelihood.
+
+    `log_prior` is (starts, k, rows), or (starts, k, 1) if it is the same for all.
+    """
+    starts, k, rows = joint.shape
+    if log_prior.shape[-1] > 1:
+        joint += log_prior
+        log_prior = np.zeros((starts, k, 1))
+    totals = np.empty((starts + 1, rows))
+    _softmax(joint, np.ascontiguousarray(log_prior[..., 0]), weights, totals)
+    return totals[:-1]
+
+
+def component_names(schema: Schema, options: Options, k: int) -> list[str]:
+    """The user's names or labels, and numbers for the rest."""
+    names = list(options.names or (schema[options.label].categories or () if options.label else ()))
+    if len(names) > k or (options.names and len(names) != k):
+        source = "names" if options.names else f"the labels in '{options.label}'"
+        raise InputError(f"k is {k}, but {source} give {counted(len(names), 'component')}. Make the two agree.")
+    spare = (str(number) for number in range(len(names), len(names) + 2 * k) if str(number) not in names)
+    return names + [next(spare) for _ in range(k - len(names))]
+
+
+def label_column(names: Sequence[str], labels: Array) -> dict[str, Cells]:
+    numbered = all(name == str(number) for number, name in enumerate(names))
+    return {"label": labels if numbered else Labels(labels, names)}
+
+
+def posterior_columns(names: Sequence[str], posteriors: Array) -> dict[str, Cells]:
+    return {f"p_{name}": line for name, line in zip(names, posteriors, strict=True)}

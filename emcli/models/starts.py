@@ -1,0 +1,151 @@
+"""Starts for any family. A start is a way to share the rows of a sample among the components, and then an M-step.
+
+Shares are (starts, k, rows), and features (features, rows).
+"""
+
+import numpy as np
+from numpy.random import Generator
+
+from emcli.data.batch import Array
+from emcli.data.rows import Rows
+from emcli.domains import ratio
+from emcli.families.linalg import eigen
+from emcli.params import Params, add, choose, per_start, repeat
+from emcli.protocol import Family
+
+_MOST_WHITENED = 300  # features
+_NEWTON_STEPS = 3
+
+
+def fresh_shares(features: Array, weights: Array, k: int, fewest: int, count: int, rng: Generator) -> Array:
+    """Five kinds in turn, because each fails on some data: k-means follows the largest spread, whitening drowns
+    clear clusters in noise, and only small subsets find a small or a narrow component."""
+    white = whitened(features)
+    kinds = [
+        lambda n: nearest(spread_seeds(features, weights, k, n, rng)) * weights,
+        lambda n: nearest(spread_seeds(white, weights, k, n, rng)) * weights,
+        lambda n: _subsets(weights, k, fewest + 1, n, rng),
+        lambda n: _neighbourhoods(features, weights, k, fewest, n, rng),
+        lambda n: _neighbourhoods(white, weights, k, fewest, n, rng),
+    ]
+    shares = np.empty((count, k, len(weights)))
+    for turn, kind in enumerate(kinds[:count]):
+        shares[turn :: len(kinds)] = kind(len(shares[turn :: len(kinds)]))
+    return shares
+
+
+def varied_shares(features: Array, shares: Array, fewest: int, count: int, rng: Generator) -> Array:
+    """From one optimum's shares (k, rows): a component gives up its rows, and comes back as half of another or as a
+    small one somewhere else. Redundant components go more often, and wide ones are split more often."""
+    k, n = shares.shape
+    sizes, weights = shares.sum(1) + 1e-12, shares.sum(0)
+    centers = shares @ features.T / sizes[:, None]
+    distances = squared_distances(centers, features)
+    merging = squared_distances(centers, centers.T) / np.add.outer(1 / sizes, 1 / sizes) + np.diag(np.full(k, np.inf))
+    by_redundancy, by_width = np.argsort(merging.min(1)), np.argsort(-np.vecdot(shares, distances))
+    misfit = (shares * distances).sum(0) + 1e-12 * weights
+    varied = np.repeat(shares[None], count, axis=0)
+    for turn, new in enumerate(varied):
+        gone = by_redundancy[(rng.geometric(0.3) - 1) % k]
+        others = np.flatnonzero(np.arange(k) != gone)
+        new[gone] = 0
+        new[others[distances[others].argmin(0)], np.arange(n)] += 1e-9 * weights
+        new *= ratio(weights, new.sum(0))
+        if turn % 2 == 0:
+            split = by_width[by_width != gone][(rng.geometric(0.3) - 1) % (k - 1)]
+            moved = new[split] * _one_side(features, new[split], rng)
+            new[split] -= moved
+            new[gone] = moved
+        else:
+            seed = pick(misfit if turn % 4 == 1 else weights, (), rng)
+            near = _closest(squared_distances(features.T[seed], features), fewest, n / k, rng)
+            new[:, near] = 0
+            new[gone, near] = weights[near]
+    return varied
+
+
+def estimate(family: Family, sample: Rows, shares: Array, rng: Generator) -> Params:
+    """The family's parameters for each start. A prior of random strength keeps them off the boundaries."""
+    block, params = family.prepare(sample), repeat(family.neutral(), len(shares))
+    strength = 10 ** rng.uniform(-3, 0.3, len(shares))
+    for _ in range(1 if family.exact else _NEWTON_STEPS):
+        prior = {name: array * per_start(strength, array) for name, array in family.prior(params, 1.0).items()}
+        update = family.maximize(params, add([family.density(params)(block)[1](shares), prior]), {})
+        finite = np.logical_and.reduce([np.isfinite(each).reshape(len(each), -1).all(1) for each in update.values()])
+        params = choose(finite, update, params)
+    return params
+
+
+def obeying(allowed: Array | None, shares: Array, weights: Array) -> Array:
+    """Shares in which labelled rows are where they belong. In every other start they alone shape their components."""
+    if allowed is None or len(allowed) == 1:
+        return shares
+    labelled = ~allowed.all(0)
+    shares[::2, allowed[:, labelled].any(1)] *= 1e-3
+    return np.where(labelled, allowed * weights, shares)
+
+
+def whitened(features: Array) -> Array:
+    if len(features) > _MOST_WHITENED:
+        return features
+    values, vectors = eigen(features @ features.T / features.shape[1])
+    kept = values > 1e-9 * values[-1]
+    return (vectors[:, kept] / np.sqrt(values[kept])).T @ features if kept.any() else features
+
+
+def squared_distances(points: Array, features: Array) -> Array:
+    """From points (..., features) to every row."""
+    distances = (-2 * points.reshape(-1, len(features)) @ features).reshape(*points.shape[:-1], -1)
+    distances += np.vecdot(points, points)[..., None]
+    distances += np.einsum("fn,fn->n", features, features)
+    return np.maximum(distances, 0, out=distances)
+
+
+def pick(weights: Array, shape: tuple[int, ...], rng: Generator) -> Array:
+    """Rows in proportion to their weights."""
+    ladder = weights.cumsum()
+    return np.minimum(np.searchsorted(ladder, ladder[-1] * rng.random(shape), side="right"), len(weights) - 1)
+
+
+def spread_seeds(features: Array, weights: Array, k: int, count: int, rng: Generator) -> Array:
+    """Greedy k-means++. Returns the squared distances from each seed to each row."""
+    distances, each = np.empty((count, k, len(weights))), np.arange(count)
+    distances[:, 0] = closest = squared_distances(features.T[pick(weights, (count,), rng)], features)
+    for seed in range(1, k):
+        trials = np.array([pick(line * weights, (2 + int(np.log(k)),), rng) for line in closest])
+        to_trials = squared_distances(features.T[trials], features)
+        distances[:, seed] = to_trials[each, (np.minimum(to_trials, closest[:, None]) @ weights).argmin(1)]
+        closest = np.minimum(closest, distances[:, seed])
+    return distances
+
+
+def nearest(distances: Array) -> Array:
+    """Equally near components share a row."""
+    shares = distances == distances.min(1, keepdims=True)
+    return shares / shares.sum(1, keepdims=True)
+
+
+def _subsets(weights: Array, k: int, size: int, count: int, rng: Generator) -> Array:
+    shares = np.zeros((count, k, len(weights)))
+    np.put_along_axis(shares, pick(weights, (count, k, size), rng), 1.0, axis=-1)
+    return shares
+
+
+def _neighbourhoods(features: Array, weights: Array, k: int, fewest: int, count: int, rng: Generator) -> Array:
+    distances = squared_distances(features.T[pick(weights, (count, k), rng)], features)
+    return np.array([_closest(each, fewest, len(weights) / k, rng) for each in distances]) * np.minimum(weights, 1)
+
+
+def _closest(distances: Array, fewest: int, most: float, rng: Generator) -> Array:
+    """The nearest rows, of a number between the two whose logarithm is uniform."""
+    size = min(int(np.exp(rng.uniform(*np.log([fewest + 1, max(most, fewest + 1)])))), distances.shape[-1] - 1)
+    return distances <= np.partition(distances, size, axis=-1)[..., size : size + 1]
+
+
+def _one_side(features: Array, shares: Array, rng: Generator) -> Array:
+    """The rows on one side of a component's centre, along a random direction drawn toward its longest axis."""
+    centred = features - (features @ shares / max(shares.sum(), 1e-300))[:, None]
+    heights = rng.standard_normal(len(features)) @ centred
+    for _ in range(rng.integers(4)):
+        heights = centred @ (shares * heights) @ centred
+    return heights > 0

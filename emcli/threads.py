@@ -1,0 +1,50 @@
+"""A pool of threads that gives its results in order."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from itertools import chain, islice
+from typing import Any, TypeVar
+
+from emcli.machine import usable_cores
+
+T = TypeVar("T")
+
+_MOST_FED = 12  # One thread feeds the others, so more would only hold more chunks in memory.
+
+
+class Threads:
+    def __init__(self, count: int) -> None:
+        self.count = count
+        self._pool = ThreadPoolExecutor(count)
+
+    def map(self, function: Callable[..., T], *arguments: Iterable[Any]) -> Iterator[T]:
+        """It works only a little ahead, so that results do not pile up and an interrupt has little to wait for."""
+        calls = zip(*arguments, strict=False)
+        opening = list(islice(calls, 2))
+        alone, queue = self.count == 1 or len(opening) == 1, chain(iter(opening), calls)
+        del opening
+        if alone:
+            yield from (function(*call) for call in queue)
+            return
+        pending: deque[Future[T]] = deque()
+        try:
+            for call in queue:
+                pending.append(self._pool.submit(function, *call))
+                if len(pending) > self.count + 1:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            for future in pending:
+                future.cancel()
+
+    def close(self) -> None:
+        self._pool.shutdown(wait=False, cancel_futures=True)
+
+
+def map_ahead(work: Callable[[Any], T], chunks: Iterable[Any], threads: int | None = None) -> Iterator[T]:
+    """Work on one stream of chunks, with threads of its own."""
+    with closing(Threads(min(threads or usable_cores(), _MOST_FED))) as pool:
+        yield from pool.map(work, chunks)
