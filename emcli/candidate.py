@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from emcli.analysis.criteria import classification, information_criteria
+from emcli.analysis.criteria import information_criteria
+from emcli.analysis.diagnostics import diagnose
 from emcli.data.dataset import Dataset
 from emcli.data.rows import Rows
 from emcli.domains import IMPOSSIBLE
@@ -59,7 +60,7 @@ class Candidate:
         """The figures, and those that take another pass."""
         if "log_likelihood" not in self.figures:
             return self.figures
-        return self.figures | classification(self.model, self.params, self.dataset.rows, self.figures["bic"])
+        return self.figures | diagnose(self.model, self.params, self.dataset, self.figures)
 
     @property
     def rank(self) -> tuple[bool, float]:
@@ -73,9 +74,11 @@ class Fitter:
     threads: Threads
     monitor: Monitor
     earlier: Saved | None = None  # the fit that --init names
+    journal: Callable[[Problem], Problem] | None = None  # lets a checkpoint keep and replay the passes
 
     def problem(self, model: Model, layout: Layout) -> Problem:
-        return Problem(model, layout, self.dataset.rows.map(model.prepare), self.threads)
+        problem = Problem(model, layout, self.dataset.rows.map(model.prepare), self.threads)
+        return self.journal(problem) if self.journal else problem
 
     def fit(
         self, options: Options, effort: float = 1.0, follow: Callable[[Model, Run], None] | None = None

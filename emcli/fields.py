@@ -20,7 +20,8 @@ def write(layout: Layout, params: Params, labels: Mapping[Path, Any]) -> dict[st
     }
     tree: dict[str, Any] = {}
     first = next(iter(fields))
-    for path, value in {**({first: None} if len(first) == 1 else {}), **labels, **fields}.items():
+    leading: dict[Path, Any] = {first: None} if len(first) == 1 else {}
+    for path, value in {**leading, **labels, **fields}.items():
         branch = tree
         for key in path[:-1]:
             branch = branch.setdefault(key, {})

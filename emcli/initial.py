@@ -63,7 +63,7 @@ def implied_k(options: Options, schema: Schema) -> tuple[int, ...] | None:
 
 
 def starting_values(model: Model, options: Options, earlier: Saved | None) -> tuple[Given | None, Layout]:
-    """The user's values, and the layout with what they fixed. Zeros in an earlier fit are estimates, not constraints."""
+    """The user's values, and the layout with what they fixed. An earlier fit's zeros are only estimates."""
     if not options.init and not options.fixed:
         return None, model.layout
     tree = earlier.document["parameters"] if earlier else options.init or {}

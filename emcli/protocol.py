@@ -157,6 +157,7 @@ class Family(Protocol):
 
     def check(self, rows: Rows) -> None:
         """Refuse a value outside the support, naming its place."""
+        return
 
     def prepare(self, rows: Rows) -> Any:
         """A block of rows that is small enough to stay in cache, in the form that `density` takes."""
@@ -166,6 +167,7 @@ class Family(Protocol):
 
         It refuses rows from which no start can be made, such as collinear ones.
         """
+        return np.empty((0, rows.size))
 
     def neutral(self) -> Params:
         """One start in which every component looks like the whole data."""
@@ -196,9 +198,15 @@ class Family(Protocol):
 
     def impute(self, params: Params, rows: Rows, posteriors: Array) -> dict[str, Array]:
         """As a model's, given the posteriors (k, rows)."""
+        return {}
+
+    def predict(self, params: Params, rows: Rows, posteriors: Array) -> dict[str, Cells]:
+        """What it adds to the output of `predict` for each row, as a regression does."""
+        return {}
 
     def simulate(self, params: Params, template: Rows, components: Array, rng: Generator) -> dict[str, Array]:
         """As a model's, given each row's component."""
+        return {}
 
 
 @dataclass(frozen=True)

@@ -77,7 +77,7 @@ class Saved:
         name = document["model"]
         options = Options(name, **convert(name, document["spec"], source))
         schema = {
-            column: Column(**{key: tuple(v) if isinstance(v, list) else v for key, v in figures.items()})
+            column: Column(**{key: _frozen(value) for key, value in figures.items()})
             for column, figures in document["data"]["columns"].items()
         }
         model = recipe_of(name).build(schema, options)
@@ -87,9 +87,13 @@ class Saved:
         return cls(document, options, schema, model, given.over_zeros())
 
 
+def _frozen(value: Any) -> Any:
+    return tuple(value) if isinstance(value, list) else value
+
+
 def read_documents(content: bytes, source: str) -> list[Any]:
     """One result, or the JSON Lines of several."""
-    decoder, documents = json.JSONDecoder(), []
+    decoder, documents = json.JSONDecoder(), list[Any]()
     try:
         text, at = content.decode("utf-8-sig").strip(), 0
         while at < len(text) or not documents:

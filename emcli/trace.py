@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from emcli import fields
 from emcli.engine.iterate import Run
@@ -28,7 +28,7 @@ class Follower:
                 measures["log_posterior"] = step.objective
             self.monitor.iteration(Iteration(number, measures, step.time - self.began))
             if self.file and step.point:
-                line = {"iteration": number, "objective": step.objective, **measures}
+                line: dict[str, Any] = {"iteration": number, "objective": step.objective, **measures}
                 line["expected_counts"] = model.expected_counts(step.point.stats)
                 line["parameters"] = fields.write(model.layout, step.point.params, {})
                 self.file.write(dumps(line, one_line=True))

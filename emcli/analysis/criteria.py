@@ -1,50 +1,8 @@
-"""Information criteria, and how cleanly a fit classifies. Lower criteria are better, and none counts the prior."""
+"""Information criteria. Lower is better, and none counts the prior."""
 
-from functools import partial
 from math import log
-
-import numpy as np
-
-from emcli.data.batch import Array
-from emcli.data.rows import Rows
-from emcli.data.shards import Shards
-from emcli.domains import pseudo_likelihood
-from emcli.params import Params, Stats, add
-from emcli.protocol import Model
 
 
 def information_criteria(log_likelihood: float, n_parameters: int, n: float) -> dict[str, float]:
     penalties = {"aic": 2, "bic": log(n), "aic3": 3, "sabic": log((n + 2) / 24)}
     return {name: -2 * log_likelihood + penalty * n_parameters for name, penalty in penalties.items()}
-
-
-def classification(model: Model, params: Params, data: Shards[Rows], bic: float) -> dict[str, float]:
-    """Empty for a model without one set of components. With one component, nothing is uncertain."""
-    sums = add(data.gather(partial(_uncertainty, model, params)))
-    if not sums:
-        return {}
-    entropy, n, k = max(float(sums["entropy"]), 0.0), float(sums["sizes"].sum()), len(sums["sizes"])
-    prior_entropy = _entropy(sums["sizes"][:, None] / n, np.ones(1))
-    return {
-        "icl": bic + 2 * entropy,
-        "relative_entropy": 1 - entropy / (n * log(k)) if k > 1 else 1.0,
-        "entropy_r2": 1 - entropy / n / prior_entropy if prior_entropy > 1e-12 else 1.0,
-        "classification_error": float(sums["errors"]) / n,
-    }
-
-
-@np.errstate(all="ignore")
-def _uncertainty(model: Model, params: Params, rows: Rows) -> Stats:
-    return add(
-        {
-            "entropy": np.array(_entropy(each.posteriors, each.weights)),
-            "errors": (1 - each.posteriors.max(0)) @ each.weights,
-            "sizes": each.posteriors @ each.weights,
-        }
-        for each in model.infer(params, rows)
-        if each.posteriors is not None and each.weights is not None
-    )
-
-
-def _entropy(distributions: Array, weights: Array) -> float:
-    return -float(pseudo_likelihood((distributions * weights)[None], distributions[None])[0])

@@ -28,7 +28,8 @@ def _command(model: str) -> Callable[..., None]:
     def command(data: Data, spec: Spec = None, output: Output = None, **flags: Any) -> None:
         from emcli.api import resolve
         from emcli.cli.live import watching
-        from emcli.fitting import fit_sources, is_trusted
+        from emcli.fitting import fit_sources
+        from emcli.report import is_trusted
         from emcli.result import dumps
 
         options = resolve(model, spec, flags)

@@ -41,6 +41,11 @@ class Origin:
     lines: range | Array | None  # of each row, counted from 1; None where a row is a position in a unit
     word: str = "line"  # "row" where the source has no lines
 
+    def take(self, rows: Array) -> "Origin":
+        if isinstance(self.lines, range):  # Spelling out a long range for a few rows would be slow.
+            return Origin(self.source, self.lines.start + self.lines.step * rows, self.word)
+        return self if self.lines is None else Origin(self.source, self.lines[rows], self.word)
+
     def place(self, row: int, units: Units | None) -> str:
         if self.lines is not None:
             return f"{self.source}, {self.word} {self.lines[row]}"

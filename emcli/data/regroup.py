@@ -12,12 +12,7 @@ def take(batch: Batch, rows: Array) -> Batch:
     """Some rows, by index or mask, each standing alone. Labels keep only the texts in use, unless they are ordered."""
     rows = np.flatnonzero(rows) if rows.dtype == bool else rows
     columns = {name: _take_cells(cells, rows) for name, cells in batch.columns.items()}
-    origin = batch.origin
-    if isinstance(origin.lines, range):  # Spelling out a long range for a few rows would be slow.
-        return Batch(
-            columns, len(rows), Origin(origin.source, origin.lines.start + rows * origin.lines.step, origin.word)
-        )
-    return Batch(columns, len(rows), origin.take(rows))
+    return Batch(columns, len(rows), batch.origin.take(rows))
 
 
 def concatenate(batches: Sequence[Batch]) -> Batch:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, Generic, Protocol, TypeAlias, TypeVar
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 from threadpoolctl import threadpool_limits
 
@@ -29,14 +29,14 @@ class Backend(Protocol):
 
 
 @dataclass(frozen=True)
-class InMemory(Generic[T]):
+class InMemory(Shards[T]):
     items: Sequence[T]
     threads: Threads
 
     def __len__(self) -> int:
         return len(self.items)
 
-    def map(self, function: Callable[[T], U]) -> "InMemory[U]":
+    def map(self, function: Callable[[T], U]) -> Shards[U]:
         return InMemory(list(self.gather(function)), self.threads)
 
     def gather(self, function: Callable[..., U], *arguments: Iterable[Any]) -> Iterator[U]:

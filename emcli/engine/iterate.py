@@ -130,7 +130,7 @@ class _Climbers:
     def _still(self) -> Array:
         """Which runs the M-step leaves exactly where they are."""
         same = [(array == self.here.update[name]).reshape(len(array), -1) for name, array in self.here.params.items()]
-        return np.concatenate(same, axis=1).all(1)
+        return np.logical_and.reduce(np.concatenate(same, axis=1), axis=1)
 
     def _record(self, moved: Array, converged: Array) -> None:
         now, objectives, values = time.perf_counter(), self.here.objective.tolist(), self.here.stats["value"].tolist()

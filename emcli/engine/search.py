@@ -132,7 +132,7 @@ class Search:
             return Run(given.over_zeros())
         sample = self._draw(self.plan.sample)
         completions = given.over(self.model.start(sample, _FEWEST_STARTS, self.rng))
-        return Run(take(completions, self._on(sample).evaluate(completions).objective.argmax(keepdims=True)))
+        return Run(take(completions, self._on(sample).evaluate(completions).objective.argmax(0, keepdims=True)))
 
     def _vary(self, level: Level, contenders: list[Run], fewest: int) -> list[Run]:
         assert level.sample is not None

@@ -78,7 +78,7 @@ class Binomial(Family):
         values = rows.matrix(self.columns).astype(float)
         observed = values >= 0
         successes = np.where(observed, values, 0)
-        failures = observed * self._trials(rows) - successes
+        failures: Array = observed * self._trials(rows) - successes
         return (successes, failures) if self.trials else (successes.sum(0)[None], failures.sum(0)[None])
 
     def prepare(self, rows: Rows) -> Array:

@@ -23,7 +23,7 @@ def correlations(matrices: Array) -> Array:
 
 def eigen(matrices: Array) -> tuple[Array, Array]:
     """Rising eigenvalues, and eigenvectors as columns."""
-    finite = np.isfinite(matrices).all((-2, -1))
+    finite = np.asarray(np.isfinite(matrices).all((-2, -1)))
     values, vectors = np.linalg.eigh(np.where(finite[..., None, None], matrices, 0))
     values[~finite] = np.nan
     return values, vectors

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.random import Generator
 
-from emcli.data.batch import Array
+from emcli.data.batch import Array, Cells
 from emcli.data.rows import Rows
 from emcli.domains import LOG_ZERO
 from emcli.params import Fixed, Params, Path, Stats, add
@@ -103,6 +103,9 @@ class Product(Family):
 
     def impute(self, params: Params, rows: Rows, posteriors: Array) -> dict[str, Array]:
         return _union(part.impute(params, rows, posteriors) for part in self.parts)
+
+    def predict(self, params: Params, rows: Rows, posteriors: Array) -> dict[str, Cells]:
+        return _union(part.predict(params, rows, posteriors) for part in self.parts)
 
     def simulate(self, params: Params, template: Rows, components: Array, rng: Generator) -> dict[str, Array]:
         return _union(part.simulate(params, template, components, rng) for part in self.parts)

@@ -66,7 +66,7 @@ class HiddenMarkov(Model):
         features, weights = self.family.features(sample), sample.row_weights
         shares = np.empty((count, self.k, sample.size))
         shares[::2] = fresh_shares(features, weights, self.k, self.family.fewest, len(shares[::2]), rng)
-        lengths = np.exp(rng.uniform(*np.log([2, max(2, sample.size / self.k / 2)]), (count // 2, 1, 1)))
+        lengths = np.exp(rng.uniform(np.log(2), np.log(max(2, sample.size / self.k / 2)), (count // 2, 1, 1)))
         apart = abs(np.arange(sample.size) - pick(weights, (count // 2, self.k, 1), rng))
         shares[1::2] = apart <= lengths + self.family.fewest
         return self._estimate(sample, shares, rng)
@@ -164,7 +164,11 @@ class HiddenMarkov(Model):
                 "position": steps - rows.offsets[piece.sequence + sequences],
                 **label_column(self.names, path[piece.steps]),
             }
-            yield steps, columns | (posterior_columns(self.names, next(smoothed)[2]) if smoothed else {})
+            if smoothed:
+                posteriors = next(smoothed)[2]
+                columns |= posterior_columns(self.names, posteriors)
+                columns |= self.family.predict(params, rows.lone(piece.steps), posteriors)
+            yield steps, columns
 
     def impute(self, params: Params, rows: Rows) -> dict[str, Array]:
         smoothed = self._smoothed(params, rows)
