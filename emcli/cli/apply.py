@@ -37,3 +37,18 @@ def predict(fit: FitFile, data: Data, output: Output = None, **reading: Any) -> 
 
     with destination(output) as file:
         file.writelines(csv_chunks(load(fit).applied(reading).predict(data)))
+
+
+@app.command()
+def sample(
+    fit: FitFile,
+    n: Annotated[int, typer.Option("-n")],
+    seed: Annotated[int, typer.Option()] = 0,
+    output: Output = None,
+) -> None:
+    """Simulated data."""
+    from emcli.api import load
+    from emcli.data.output import csv_chunks
+
+    with destination(output) as file:
+        file.writelines(csv_chunks(load(fit).applied({}).sample(n, seed)))
