@@ -1,27 +1,38 @@
 """The `emcli` command: its subcommands, and the exit code for each way of ending."""
 
+import io
 import os
-import signal
 import sys
-from typing import Annotated, Any
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Annotated
 
 import typer
 
 from emcli import __version__
 from emcli.cli import apply, fit
+from emcli.cli.interrupts import interruptible
 from emcli.cli.terminal import say
 from emcli.errors import EmcliError
+from emcli.faults import describe
 
 app = typer.Typer(
-    no_args_is_help=True, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
 app.add_typer(fit.app, name="fit")
 app.add_typer(apply.app)
+for _name in ("emcli.cli.show", "emcli.cli.export"):
+    if find_spec(_name):
+        app.add_typer(import_module(_name).app)
 
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        print(f"emcli {__version__}")
+        print(f"emcli {__version__}", flush=True)
         raise typer.Exit
 
 
@@ -34,20 +45,45 @@ def _root(
     """Fit latent-variable models to files by EM. Start with: emcli fit gmm data.csv -k 2"""
 
 
-def _stop(number: int, _: Any) -> None:
-    raise SystemExit(128 + number)
+def run(arguments: Sequence[str] | None = None) -> int:
+    """One command, and its exit code. Whatever goes wrong becomes one line on standard error."""
+    try:
+        return app(arguments, prog_name="emcli", standalone_mode=False) or 0
+    except typer.TyperException as error:
+        _explain_usage(error)
+        return error.exit_code
+    except Exception as error:
+        if os.environ.get("EMCLI_TRACEBACK"):
+            raise
+        say(f"Error: {describe(error)}")
+        return error.exit_code if isinstance(error, EmcliError) else 1
+
+
+def _explain_usage(error: typer.TyperException) -> None:
+    message, context = error.format_message(), getattr(error, "ctx", None)
+    if message.startswith("Usage:"):  # A bare `emcli` or `emcli fit` is answered with its help.
+        for line in message.splitlines():
+            say(line)
+    else:
+        stop = "" if message.endswith((".", "?")) else "."
+        say(f"Error: {message}{stop} See '{context.command_path if context else 'emcli'} --help'.")
 
 
 def main() -> None:
     # emcli runs BLAS on one thread in each of its own, so a pool of BLAS threads would only slow the start.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, _stop)
-    try:
-        app(prog_name="emcli")
-    except EmcliError as error:
-        say(f"Error: {error}")
-        sys.exit(error.exit_code)
-    except (OSError, MemoryError) as error:
-        say(f"Error: {'Out of memory. Try a smaller k, or --memory.' if isinstance(error, MemoryError) else error}")
-        sys.exit(1)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    with interruptible():
+        code = run()
+    _drop_unwritten()
+    sys.exit(code)
+
+
+def _drop_unwritten() -> None:
+    """Python would try again at exit to write what a full disk refused, complain, and change the exit code."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

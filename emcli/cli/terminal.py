@@ -3,8 +3,14 @@
 import contextlib
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import BinaryIO
+
+from emcli.errors import InputError
+from emcli.paths import refuse_overwriting
+
+drafts: set[Path] = set()  # outputs that are being written, for an interrupt to remove
 
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -15,18 +21,39 @@ def printable(text: str) -> str:
 
 
 def say(line: str) -> None:
+    if sys.stderr is None:  # It was closed, and print would write into the result instead.
+        return
     with contextlib.suppress(OSError):  # Nobody is listening, which is no reason to lose the result.
         print(printable(line), file=sys.stderr, flush=True)
 
 
 @contextlib.contextmanager
-def destination(path: str | None) -> Iterator[BinaryIO]:
-    """A file that is written whole or not at all, or standard output."""
+def destination(path: str | None, inputs: Iterable[object] = ()) -> Iterator[BinaryIO]:
+    """A file that is written whole or not at all, or standard output. It must not be one of the `inputs`."""
     if path is None or path == "-":
+        if sys.stdout is None:
+            raise InputError("Standard output is closed. Name a file with -o.")
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
-    else:
-        from emcli.data.output import whole_file
+        return
+    from emcli.data.output import whole_file
 
-        with whole_file(path) as file:
-            yield file
+    refuse_overwriting(path, inputs)
+    with whole_file(path) as file:
+        draft = Path(str(file.name))
+        if draft.suffix == ".tmp" and draft != Path(path):
+            drafts.add(draft)
+        yield file
+    drafts.discard(draft)
+
+
+class _Probed(Exception):
+    pass
+
+
+def require_writable(path: str | None) -> None:
+    """Try the destination and leave no trace, so that a long fit neither ends in vain nor holds a draft open."""
+    if path and Path(path).is_fifo():  # Its reader would take the trial for the end.
+        return
+    with contextlib.suppress(_Probed), destination(path):
+        raise _Probed

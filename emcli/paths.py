@@ -1,0 +1,36 @@
+"""Keeps what a command writes apart from what it reads."""
+
+import os
+import stat
+from collections.abc import Iterable
+
+from emcli.errors import InputError
+
+
+def refuse_overwriting(path: str | None, inputs: Iterable[object], flag: str = "-o") -> None:
+    """Under any name: a link, another spelling, or standard input. Inputs that are no paths are passed over."""
+    if not path or not (written := _identity(path)):
+        return
+    for source in inputs:
+        if isinstance(source, str | os.PathLike) and _identity(0 if source == "-" else source) == written:
+            name = "standard input" if source == "-" else os.fspath(source)
+            raise InputError(f"{flag} {path} would overwrite an input ({name}). Choose another path.")
+
+
+def refuse_clashes(outputs: dict[str, str | None], inputs: Iterable[object]) -> None:
+    """Each output, by its flag, needs a file of its own."""
+    inputs, taken = list(inputs), dict[str, str]()
+    for flag, path in outputs.items():
+        refuse_overwriting(path, inputs, flag)
+        if path and (_identity(path) or not os.path.exists(path)):  # noqa: PTH110
+            if (other := taken.setdefault(os.path.realpath(path), flag)) != flag:
+                raise InputError(f"{other} and {flag} both name {path}. Give each a file of its own.")
+
+
+def _identity(path: str | os.PathLike[str] | int) -> tuple[int, int] | None:
+    """Of a plain file. Writing to a device or a pipe destroys nothing."""
+    try:
+        status = os.stat(path)  # noqa: PTH116
+    except (OSError, ValueError):
+        return None
+    return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
