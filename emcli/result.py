@@ -1,8 +1,12 @@
 """The result file: strict JSON with all that is needed to rebuild the model."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from typing import Any
+
+import numpy as np
 
 from emcli import fields
 from emcli.catalog import MODELS, find
@@ -11,6 +15,7 @@ from emcli.errors import InputError
 from emcli.options import Options, convert
 from emcli.params import Params
 from emcli.protocol import Model, Recipe
+from emcli.result_checks import Damage, check_schema, check_shape, check_spec
 
 FORMAT = 1
 Document = dict[str, Any]
@@ -49,6 +54,26 @@ def _indented(value: Any, margin: str) -> str:
     return f"{brackets[0]}\n{inner}" + f",\n{inner}".join(lines) + f"\n{margin}{brackets[1]}"
 
 
+@contextmanager
+def damage_in(source: str) -> Iterator[None]:
+    """Around code that reads a result's content: what it trips over was put there by an edit."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (Damage, LookupError, TypeError, ValueError, AttributeError, AssertionError, ArithmeticError) as error:
+        reason = error if isinstance(error, Damage) else f"its parts do not agree ({error!r:.100})"
+        raise InputError(f"{source} is damaged or was edited: {reason}. Fit again to replace it.") from error
+
+
+def require_format(document: Any, source: str) -> None:
+    format = document.get("format") if isinstance(document, dict) else None
+    if type(format) is not int or format < 1:
+        raise InputError(f"{source} is not a result of emcli fit: it has no format number. Check the path.")
+    if format > FORMAT:
+        raise InputError(f"{source} has the newer format {format}, and this emcli reads {FORMAT}. Upgrade emcli.")
+
+
 @dataclass(frozen=True)
 class Saved:
     """A result, and the model that it describes."""
@@ -58,44 +83,52 @@ class Saved:
     schema: Schema
     model: Model
     params: Params
+    source: str  # for messages
+
+    @property
+    def recipe(self) -> Recipe:
+        return recipe_of(self.options.model)
 
     @classmethod
     def of(cls, document: Any, source: str) -> "Saved":
-        if not isinstance(document, dict) or not isinstance(document.get("format"), int):
-            raise InputError(f"{source} is not a result of emcli fit: it has no format number. Check the path.")
-        if document["format"] > FORMAT:
-            raise InputError(f"{source} has format {document['format']}, and this emcli reads {FORMAT}. Upgrade emcli.")
-        try:
-            return cls._rebuilt(document, source)
-        except InputError:
-            raise
-        except (LookupError, TypeError, ValueError, AttributeError, AssertionError, ArithmeticError) as error:
-            raise InputError(f"{source} is damaged or was edited ({error!r}). Fit again to replace it.") from None
-
-    @classmethod
-    def _rebuilt(cls, document: Document, source: str) -> "Saved":
-        name = document["model"]
-        options = Options(name, **convert(name, document["spec"], source))
-        schema = {
-            column: Column(**{key: _frozen(value) for key, value in figures.items()})
-            for column, figures in document["data"]["columns"].items()
-        }
-        model = recipe_of(name).build(schema, options)
-        given = fields.read(model.layout, document["parameters"], model.labels, source)
-        if not given.complete:
-            raise InputError(f"{source} lacks some of its parameters. Fit again to replace it.")
-        return cls(document, options, schema, model, given.over_zeros())
+        require_format(document, source)
+        if "error" in document:
+            raise InputError(f"{source} holds a failure and no fit: {document['error']}")
+        with damage_in(source), np.errstate(all="ignore"):
+            check_shape(document)
+            options = _options(document, source)
+            schema = {name: _column(figures) for name, figures in document["data"]["columns"].items()}
+            check_schema(schema, options)
+            model = _build(schema, options)
+            given = fields.read(model.layout, document["parameters"], model.labels, source)
+            if not given.complete:
+                raise Damage("some of its parameters are missing")
+            return cls(document, options, schema, model, given.over_zeros(), source)
 
 
-def _frozen(value: Any) -> Any:
-    return tuple(value) if isinstance(value, list) else value
+def _options(document: Document, source: str) -> Options:
+    options = Options(document["model"], **convert(document["model"], document["spec"], source))
+    check_spec(document["spec"], options, document["parameters"])
+    return options
+
+
+def _column(figures: dict[str, Any]) -> Column:
+    frozen: dict[str, Any] = {key: tuple(each) if isinstance(each, list) else each for key, each in figures.items()}
+    return Column(**frozen)
+
+
+def _build(schema: Schema, options: Options) -> Model:
+    try:
+        return recipe_of(options.model).build(schema, options)
+    except InputError as error:  # Its remedy speaks of fitting, and the same options were good enough for that.
+        raise Damage(str(error).partition(". ")[0].rstrip(".")) from None
 
 
 def read_documents(content: bytes, source: str) -> list[Any]:
     """One result, or the JSON Lines of several."""
-    decoder, documents = json.JSONDecoder(), list[Any]()
+    decoder, documents = json.JSONDecoder(parse_constant=_refuse_constant), list[Any]()
     try:
-        text, at = content.decode("utf-8-sig").strip(), 0
+        text, at = content.decode(json.detect_encoding(content)).strip(), 0
         while at < len(text) or not documents:
             document, at = decoder.raw_decode(text, at)
             documents.append(document)
@@ -106,3 +139,7 @@ def read_documents(content: bytes, source: str) -> list[Any]:
             f"{source} is not a whole result of emcli fit ({error}). Check the path, or fit again."
         ) from None
     return documents
+
+
+def _refuse_constant(word: str) -> None:
+    raise ValueError(f"{word} is not a number in JSON")

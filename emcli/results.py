@@ -1,0 +1,79 @@
+"""The fits in one result file: a single one, or one for each group or file."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from emcli.errors import InputError, counted, listing, suggestion
+from emcli.initial import read_results
+from emcli.result import Document, Saved, damage_in, require_format
+from emcli.result_checks import Damage, check_shape
+
+_KEYS = ("group", "file")
+_SHARED = ("model", "by", "group", "response", "text")  # options by which data is read once for all the fits
+
+
+@dataclass(frozen=True)
+class Results:
+    source: str
+    documents: Sequence[Document]
+    key: str | None  # what the fits are named by: "group" (--by) or "file" (--each)
+    fits: dict[Any, Saved]  # a single fit is named None
+    failures: dict[str, str]
+
+    @classmethod
+    def of(cls, documents: Sequence[Any], source: str) -> "Results":
+        require_format(documents[0], source)
+        key = next((key for key in _KEYS if key in documents[0]), None)
+        if key is None and len(documents) == 1:
+            return cls(source, documents, None, {None: Saved.of(documents[0], source)}, {})
+        results = cls(source, documents, key, {}, {})
+        for number, document in enumerate(documents, 1):
+            place = f"{source}, line {number}"
+            require_format(document, place)
+            with damage_in(place):
+                results._add(document, place)
+        return results
+
+    def _add(self, document: Document, place: str) -> None:
+        if self.key is None:
+            raise Damage("it holds several results, but they name no group or file")
+        check_shape(document, {self.key: str, "error?": str})
+        if (name := document[self.key]) in self.fits or name in self.failures:
+            raise Damage(f"the {self.key} '{name}' occurs twice")
+        if "error" in document:
+            self.failures[name] = document["error"]
+            return
+        saved = self.fits[name] = Saved.of(document, place)
+        if bool(saved.options.by) != (self.key == "group"):
+            raise Damage(f"spec.by does not go with '{self.key}'")
+        if any(getattr(saved.options, key) != getattr(self.first.options, key) for key in _SHARED):
+            raise Damage("it is a fit of another kind than the first")
+
+    @property
+    def first(self) -> Saved:
+        """It speaks for all in how data is read."""
+        if not self.fits:
+            raise InputError(f"Every fit in {self.source} failed. The first: {next(iter(self.failures.values()))}")
+        return next(iter(self.fits.values()))
+
+    def pick(self, name: str | None) -> Saved:
+        """For work that takes one fit."""
+        if name is None and len(self.documents) == 1:
+            return self.first
+        if name is None:
+            raise InputError(
+                f"{self.source} holds {counted(len(self.documents), 'fit')}, one for each {self.key} "
+                f"({listing([*self.fits, *self.failures], 6)}). Choose one with --pick."
+            )
+        if self.key is None:
+            raise InputError(f"{self.source} holds a single fit, so there is nothing to pick. Remove --pick.")
+        if name in self.failures:
+            raise InputError(f"The fit of '{name}' failed: {self.failures[name]}")
+        if name not in self.fits:
+            raise InputError(f"{self.source} has no {self.key} '{name}'. {suggestion(name, self.fits)}")
+        return self.fits[name]
+
+
+def load_results(path: str) -> Results:
+    return Results.of(read_results(path), "standard input" if path == "-" else path)
