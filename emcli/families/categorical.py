@@ -39,32 +39,12 @@ class Cells:
         codes = rows.matrix(self.names).T
         return np.where(codes < 0, self.total, codes + self.simplex.offsets).astype(np.uint32, order="C")
 
-    def density(self, key: str, log_probabilities: Array) -> Density:
-        """From (starts, k, categories), which is also the shape of the expected counts."""
-        starts, k, _ = log_probabilities.shape
-        lanes = starts * k
-        table = np.zeros((self.total + 1, -(-lanes // 4) * 4))
-        table[:-1, :lanes] = log_probabilities.reshape(lanes, -1).T
-
-        def density(codes: Array) -> tuple[Array, Tally]:
-            sums = np.empty((table.shape[1], len(codes)))
-            _gather(codes, table, sums)
-
-            def tally(posteriors: Array) -> Stats:
-                counts = np.zeros_like(table)
-                _scatter(codes, counts, np.ascontiguousarray(posteriors).reshape(lanes, -1))
-                return {key: counts[:-1, :lanes].T.reshape(log_probabilities.shape)}
-
-            return sums[:lanes].reshape(starts, k, -1), tally
-
-        return density
-
     def features(self, rows: Rows) -> Array:
         """Indicators, or with many categories a fixed random projection of them, which keeps distances."""
         few = self.total <= _FEATURES
         axes = np.eye(self.total) if few else np.random.default_rng(0).standard_normal((_FEATURES, self.total)) / 8
         axes = axes - self.simplex.totals(axes * self.proportions)
-        return 2 * self.density("", axes[None])(self.codes(rows))[0][0]
+        return 2 * lookup("", axes[None])(self.codes(rows))[0][0]
 
     def likeliest(self, probabilities: Array, posteriors: Array) -> dict[str, Array]:
         """Each row's categories, from (k, categories) and (k, rows)."""
@@ -72,6 +52,30 @@ class Cells:
 
     def draw(self, probabilities: Array, components: Array, rng: Generator) -> dict[str, Array]:
         return {name: draw(probabilities[:, part], components, rng) for name, part in self.slices.items()}
+
+
+def lookup(key: str, log_probabilities: Array) -> Density:
+    """From (starts, k, categories), which is also the shape of the expected counts.
+
+    A block is codes (rows, columns), and the code after the last category is a missing cell.
+    """
+    starts, k, categories = log_probabilities.shape
+    lanes = starts * k
+    table = np.zeros((categories + 1, -(-lanes // 4) * 4))
+    table[:-1, :lanes] = log_probabilities.reshape(lanes, -1).T
+
+    def density(codes: Array) -> tuple[Array, Tally]:
+        sums = np.empty((table.shape[1], len(codes)))
+        _gather(codes, table, sums)
+
+        def tally(posteriors: Array) -> Stats:
+            counts = np.zeros_like(table)
+            _scatter(codes, counts, np.ascontiguousarray(posteriors).reshape(lanes, -1))
+            return {key: counts[:-1, :lanes].T.reshape(log_probabilities.shape)}
+
+        return sums[:lanes].reshape(starts, k, -1), tally
+
+    return density
 
 
 def draw(distributions: Array, which: Array, rng: Generator) -> Array:
@@ -107,7 +111,7 @@ class Categorical(Family):
         return {_KEY: for_each(self.cells.proportions, self.k)}
 
     def density(self, params: Params) -> Density:
-        return self.cells.density(_KEY, log(params[_KEY]))
+        return lookup(_KEY, log(params[_KEY]))
 
     def prior(self, params: Params, share: float) -> Stats:
         counts = np.broadcast_to(share * self.cells.proportions, params[_KEY].shape)

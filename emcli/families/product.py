@@ -22,10 +22,13 @@ def _union(mappings: Iterable[Mapping[K, V]]) -> dict[K, V]:
 
 
 class Product(Family):
-    """`label` names a column whose code, where it has one, is the row's component."""
+    """`label` names a column whose code, where it has one, is the row's component. Where several components
+    answer to one label, `codes` gives each component's. `order` is that of the columns in a result."""
 
-    def __init__(self, parts: Sequence[Family], k: int, label: str | None, order: Sequence[str] = ()) -> None:
-        self.parts, self.k, self.label = parts, k, label
+    def __init__(
+        self, parts: Sequence[Family], k: int, label: str | None, order: Sequence[str] = (), codes: Array | None = None
+    ) -> None:
+        self.parts, self.k, self.label, self.codes = parts, k, label, codes
         self.columns = tuple(name for part in parts for name in part.columns)
         self.given = tuple(dict.fromkeys(name for part in parts for name in part.given))
         self.blocks = _union(part.blocks for part in parts)
@@ -49,7 +52,8 @@ class Product(Family):
         return rows.observed((*self.columns, *self._labelled))
 
     def allowed(self, rows: Rows) -> Array | None:
-        return rows.allowed(self.label, self.k)
+        allowed = rows.allowed(self.label, self.k)
+        return allowed if allowed is None or self.codes is None else allowed[self.codes]
 
     def check(self, rows: Rows) -> None:
         for part in self.parts:

@@ -16,8 +16,9 @@ from emcli.data.schema import Schema
 from emcli.data.shards import Shards
 from emcli.families.assemble import assemble, choose_families
 from emcli.families.categorical import draw
+from emcli.families.design import require_independent
+from emcli.families.membership import membership_of
 from emcli.families.product import Product
-from emcli.families.weights import Weights
 from emcli.models.posteriors import component_names, label_column, normalize, posterior_columns
 from emcli.models.starts import estimate, fresh_shares, obeying, varied_shares
 from emcli.monitor import Monitor
@@ -62,7 +63,7 @@ class Mixture(Model):
         )
 
     def prepare(self, rows: Rows) -> Blocks:
-        self.family.check(rows)
+        self.whole.check(rows)
         rows = self._usable(rows)
         return Blocks([self._block(part) for part in self._parts(rows)], rows.size, float(rows.unit_weights.sum()))
 
@@ -126,7 +127,10 @@ class Mixture(Model):
         return self.whole.flaws(params, stats)
 
     def canonical(self, params: Params, stats: Stats) -> Params:
-        return self.whole.permute(params, largest_first(stats))
+        return self._reordered(params, largest_first(stats))
+
+    def _reordered(self, params: Params, order: Array) -> Params:
+        return params if (order == np.arange(self.k)).all() else self.whole.permute(params, order)
 
     def derive(self, params: Params, stats: Stats) -> Mapping[Path, Any]:
         return self.whole.derive(params, stats)
@@ -136,7 +140,7 @@ class Mixture(Model):
 
     def _classify(self, params: Params, rows: Rows) -> Iterator[tuple[Rows, Array, Array]]:
         """Runs of cases in their order, with their log-likelihoods and posteriors."""
-        self.family.check(rows)
+        self.whole.check(rows)
         densities = self.membership.density(params), self.family.density(params)
         for part in self._parts(rows):
             values, posteriors, _ = _weigh(*densities, self._block(replace(part, weights=None)))
@@ -147,9 +151,10 @@ class Mixture(Model):
             yield Inference(values, posteriors, part.unit_weights * self._informative(part))
 
     def predict(self, params: Params, rows: Rows, brief: bool) -> Iterator[tuple[Array, dict[str, Cells]]]:
-        posteriors = np.hstack([each for _, _, each in self._classify(params, rows)])
+        """A line for each row; the rows of a case have its posteriors."""
+        posteriors = rows.for_rows(np.hstack([each for _, _, each in self._classify(params, rows)]))
         columns = label_column(self.names, posteriors.argmax(0)) | posterior_columns(self.names, posteriors)
-        yield rows.offsets[:-1], columns
+        yield np.arange(rows.size), columns | self.family.predict(params, rows, posteriors)
 
     def impute(self, params: Params, rows: Rows) -> dict[str, Array]:
         parts = [self.family.impute(params, part, part.for_rows(p)) for part, _, p in self._classify(params, rows)]
@@ -179,19 +184,22 @@ def _by_case(operation: np.ufunc, by_row: Array, rows: Rows) -> Array:
     return by_row if rows.units is None else operation.reduceat(by_row, rows.offsets[:-1], axis=-1)
 
 
-def _choose(default: str, batches: Shards[Batch], options: Options, monitor: Monitor) -> tuple[Schema, Options]:
-    return choose_families(Chooser.of(batches, options, monitor), lambda _: default)
+def choose_columns(default: str, batches: Shards[Batch], options: Options, monitor: Monitor) -> tuple[Schema, Options]:
+    schema, options = choose_families(Chooser.of(batches, options, monitor), lambda _: default)
+    require_independent(batches, schema, options)
+    return schema, options
 
 
-def _build(schema: Schema, options: Options) -> Mixture:
-    names = component_names(schema, options, options.components)
-    return Mixture(Weights(len(names)), assemble(schema, options, len(names)), names, options.prior)
+def build_mixture(schema: Schema, options: Options) -> Mixture:
+    k = options.components
+    names = component_names(schema, options, k)
+    return Mixture(membership_of(schema, options, k), assemble(schema, options, k), names, options.prior)
 
 
 def _choose_gmm(batches: Shards[Batch], options: Options, monitor: Monitor) -> tuple[Schema, Options]:
-    return _choose("gaussian", batches, replace(options, covariance=options.covariance or ("full",)), monitor)
+    return choose_columns("gaussian", batches, replace(options, covariance=options.covariance or ("full",)), monitor)
 
 
-GMM = Recipe(read_table, _choose_gmm, _build)
-MIXTURE = Recipe(read_table, partial(_choose, "gaussian"), _build)
-LCA = Recipe(read_table, partial(_choose, "categorical"), _build)
+GMM = Recipe(read_table, _choose_gmm, build_mixture)
+MIXTURE = Recipe(read_table, partial(choose_columns, "gaussian"), build_mixture)
+LCA = Recipe(read_table, partial(choose_columns, "categorical"), build_mixture)
