@@ -5,6 +5,8 @@ import math
 import os
 from pathlib import Path
 
+MEMORY_SHARE = 0.5  # of the available memory, where --memory is not given
+
 
 def usable_cores() -> int:
     """The least of the CPU affinity, a container's quota and OMP_NUM_THREADS."""
@@ -16,3 +18,14 @@ def usable_cores() -> int:
             quota, period = map(int, " ".join(Path("/sys/fs/cgroup", name).read_text() for name in files).split())
             limits.append(math.ceil(quota / period))
     return min(limit for limit in limits if limit > 0)
+
+
+def default_memory() -> int:
+    """A share of what is available, within a container's limit."""
+    import psutil
+
+    limits = [psutil.virtual_memory().available]
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):
+        with contextlib.suppress(OSError, ValueError):
+            limits.append(int(Path("/sys/fs/cgroup", name).read_text()))
+    return int(MEMORY_SHARE * min(limits))

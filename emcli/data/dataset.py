@@ -40,7 +40,7 @@ def build_dataset(
     monitor: Monitor,
 ) -> Dataset:
     if weight := options.weight or options.sampling_weight:
-        batches = batches.map(partial(_without_weightless, weight))
+        batches = batches.map(partial(without_weightless, weight))
     sizes = list(batches.gather(_size))
     if not any(size for _, size in sizes):
         raise InputError(f"{listing(dict.fromkeys(source for source, _ in sizes))}: there are no rows to fit.")
@@ -73,7 +73,7 @@ def _size(batch: Batch) -> tuple[str, int]:
     return batch.origin.source, batch.size
 
 
-def _without_weightless(weight: str, batch: Batch) -> Batch:
+def without_weightless(weight: str, batch: Batch) -> Batch:
     """A row of weight 0 is a row that is not there: it adds no category, and cannot be impossible."""
     cells = cells_of(batch, weight)
     if isinstance(cells, Labels) or cells.all():

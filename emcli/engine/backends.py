@@ -1,14 +1,16 @@
 """Where the shards live."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeAlias, TypeVar
+from itertools import repeat
+from typing import Any, Protocol, TypeVar
 
 from threadpoolctl import threadpool_limits
 
 from emcli.data.batch import Batch
-from emcli.data.shards import Shards
+from emcli.data.shards import Reader, Shards
+from emcli.data.store import Kept, Store
 from emcli.machine import usable_cores
 from emcli.monitor import Monitor
 from emcli.options import Options
@@ -16,7 +18,6 @@ from emcli.threads import Threads
 
 T = TypeVar("T")
 U = TypeVar("U")
-Reader: TypeAlias = Callable[[Monitor], Iterable[Batch]]
 
 
 class Backend(Protocol):
@@ -44,19 +45,44 @@ class InMemory(Shards[T]):
 
 
 @dataclass(frozen=True)
+class Stored(Shards[T]):
+    """In memory or on disk, as the store decides."""
+
+    items: Sequence[Kept[T]]
+    store: Store
+    threads: Threads
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def map(self, function: Callable[[T], U]) -> Shards[U]:
+        return Stored(list(self.gather(lambda shard: self.store.keep(function(shard)))), self.store, self.threads)
+
+    def gather(self, function: Callable[..., U], *arguments: Iterable[Any]) -> Iterator[U]:
+        return self.threads.map(Kept.apply, self.items, repeat(function), *arguments)
+
+
+@dataclass(frozen=True)
 class Local:
+    store: Store
     threads: Threads
 
     def load(self, readers: Sequence[Reader], monitor: Monitor) -> Shards[Batch]:
-        return InMemory([batch for read in readers for batch in read(monitor)], self.threads)
+        self.store.announce = monitor.note
+        return Stored([self.store.keep(batch) for read in readers for batch in read(monitor)], self.store, self.threads)
 
 
 @contextmanager
 def open_backend(options: Options) -> Iterator[Backend]:
-    threads = Threads(options.threads or usable_cores())
-    # BLAS's own threads would fight ours, and make sums depend on their number.
-    with threadpool_limits(1, user_api="blas"):
-        try:
-            yield Local(threads)
-        finally:
-            threads.close()
+    with (
+        threadpool_limits(1, user_api="blas"),  # BLAS's own threads would fight ours, and make sums depend on them.
+        closing(Store(options.memory)) as store,
+        closing(Threads(options.threads or usable_cores())) as threads,
+    ):
+        if options.cluster:
+            from emcli.engine.cluster import open_cluster
+
+            with open_cluster(options, store, threads) as cluster:
+                yield cluster
+        else:
+            yield Local(store, threads)

@@ -37,12 +37,24 @@ _SIGNATURES = {
 
 
 @dataclass(frozen=True)
+class RowGroups:
+    """A path that stands for only some row groups of a Parquet file."""
+
+    path: str
+    groups: range
+
+    def __fspath__(self) -> str:
+        return self.path
+
+
+@dataclass(frozen=True)
 class File:
     name: str
     stream: "BufferedReader[Any]"  # decompressed
     format: str | None  # None: text of some kind
     stored: BinaryIO  # as it lies on disk, which is what progress is measured in
     size: int | None  # None for a pipe
+    row_groups: range | None = None  # None: all of it
 
     @property
     def is_plain(self) -> bool:
@@ -73,7 +85,8 @@ def opened(source: Source, format: str | None = None) -> Iterator[File]:
             if stored.peek(2).startswith(b"\x1f\x8b"):
                 stream = stack.enter_context(BufferedReader(gzip.GzipFile(fileobj=stored)))
             size = os.fstat(stored.fileno()).st_size if path != "-" and stored.seekable() else None
-            yield File(name, stream, format or _format(path, stream.peek(16)), stored, size or None)
+            groups = source.groups if isinstance(source, RowGroups) else None
+            yield File(name, stream, format or _format(path, stream.peek(16)), stored, size or None, groups)
         except (EOFError, zlib.error, gzip.BadGzipFile):
             raise InputError(f"{name} is a damaged or truncated gzip file. Download or compress it again.") from None
 
@@ -111,8 +124,11 @@ def _open(path: str) -> Iterator["BufferedReader[Any]"]:
         yield stream
 
 
-def _format(path: str, start: bytes) -> str | None:
+def format_by_name(path: str) -> str | None:
     extension = PurePath(path.lower().removesuffix(".gz")).suffix
-    by_name = (format for format, extensions in _EXTENSIONS.items() if extension in extensions.split())
+    return next((format for format, extensions in _EXTENSIONS.items() if extension in extensions.split()), None)
+
+
+def _format(path: str, start: bytes) -> str | None:
     by_content = (format for format, signatures in _SIGNATURES.items() if start.startswith(signatures))
-    return next(by_name, None) or next(by_content, None)
+    return format_by_name(path) or next(by_content, None)

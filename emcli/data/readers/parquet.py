@@ -16,15 +16,17 @@ from emcli.data.readers.frames import cell_text
 from emcli.data.readers.header import no_rows
 from emcli.data.readers.request import Request, batch_rows
 
+_ERRORS = (pa.ArrowException, OSError, ValueError)
+
 
 def read_parquet(file: File, request: Request, row_groups: Sequence[int] | None = None) -> Iterator[Batch]:
     """A batch never crosses row groups, so any part of them gives the same batches as the whole file does."""
-    with unreadable_as("Parquet", file, pa.ArrowException, OSError, ValueError):
-        parquet = pq.ParquetFile(file.seekable())
+    with unreadable_as("Parquet", file, *_ERRORS):
+        parquet = pq.ParquetFile(file.seekable(), buffer_size=1 << 18, pre_buffer=False)  # A row group may be huge.
         total, groups = parquet.metadata.num_rows, range(parquet.num_row_groups)
         if not total or not parquet.schema_arrow.names:
             raise no_rows(file.name)
-        starts = [0, *accumulate(parquet.metadata.row_group(group).num_rows for group in groups)]
+        starts = [0, *accumulate(_sizes(parquet))]
         # pandas saves an index without a name as __index_level_0__.
         header = ["" if name.startswith("__index_level_") else name for name in parquet.schema_arrow.names]
         readings = request.readings(distinct_names(header, file.name, request.monitor), file.name)
@@ -37,6 +39,15 @@ def read_parquet(file: File, request: Request, row_groups: Sequence[int] | None 
                 first, done = done + 1, done + rows.num_rows
                 request.monitor.progress(f"Reading {file.name}", done, total)
                 yield Batch(columns, rows.num_rows, Origin(file.name, range(first, done + 1), "row"))
+
+
+def group_sizes(file: File) -> list[int]:
+    with unreadable_as("Parquet", file, *_ERRORS):
+        return _sizes(pq.ParquetFile(file.seekable()))
+
+
+def _sizes(parquet: pq.ParquetFile) -> list[int]:
+    return [parquet.metadata.row_group(group).num_rows for group in range(parquet.num_row_groups)]
 
 
 def _cells(array: pa.Array, reading: Reading) -> Cells:

@@ -29,10 +29,14 @@ class Request:
         by_column = self.options.missing if isinstance(self.options.missing, dict) else {}
         own = {find_column(name, names, source): frozenset({"", *markers}) for name, markers in by_column.items()}
         verbatim = {name.casefold() for name in self.verbatim}
-        return {
-            name: Reading(own.get(name, self.markers), "*" in verbatim or name.casefold() in verbatim, decimal)
-            for name in names
-        }
+        roles = {name.casefold() for name in (self.options.group, self.options.by, self.options.text) if name}
+
+        def reading(name: str) -> Reading:
+            as_typed = "*" in verbatim or name.casefold() in verbatim
+            carried = as_typed and name.casefold() not in roles  # to the output, where NA must stay NA
+            return Reading(frozenset({""}) if carried else own.get(name, self.markers), as_typed, decimal)
+
+        return {name: reading(name) for name in names}
 
 
 def batch_rows(width: int) -> int:

@@ -84,7 +84,7 @@ def _is_table(head: list[str], source: str, request: Request) -> bool:
 
 def _as_sequences(batches: Iterable[Batch], options: Options) -> Iterator[Batch]:
     if options.group:
-        yield from grouped(batches, options.group)
+        yield from grouped(batches, options.group, options.memory)
     else:
         whole = concatenate(list(batches))
         yield replace(whole, units=units_of([whole.size], [whole.origin.source]))

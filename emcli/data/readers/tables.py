@@ -31,7 +31,7 @@ def read_table_file(file: File, request: Request) -> Iterator[Batch]:
         case "parquet":
             from emcli.data.readers.parquet import read_parquet
 
-            return read_parquet(file, request)
+            return read_parquet(file, request, file.row_groups)
         case "excel":
             from emcli.data.readers.spreadsheets import read_spreadsheet
 
