@@ -2,57 +2,85 @@
 
 import os
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 from emcli import report
 from emcli.candidate import Fitter
-from emcli.data.batch import Batch, Source
-from emcli.data.dataset import build_dataset
-from emcli.data.shards import Shards
+from emcli.checkpoint import digest, discard_checkpoint, open_checkpoint, shard_digest
+from emcli.data.batch import Source
+from emcli.data.dataset import Dataset, build_dataset
+from emcli.data.shards import Reader
 from emcli.engine import select
-from emcli.engine.backends import open_backend
+from emcli.engine.backends import Backend, open_backend
 from emcli.errors import InputError
-from emcli.findings import add_findings
+from emcli.findings import add_findings, check_findings
 from emcli.initial import earlier_fit, implied_k, inheriting
+from emcli.journal import Journal
+from emcli.limits import check_size
 from emcli.monitor import Monitor
 from emcli.options import Options, declarations
+from emcli.paths import refuse_clashes, require_folder
 from emcli.result import Document, Saved, recipe_of
-from emcli.threads import Threads
 from emcli.trace import Follower, trace_file
 
 
-def fit_sources(sources: Sequence[Source], options: Options, monitor: Monitor) -> Document:
+def fit_sources(
+    sources: Sequence[Source], options: Options, monitor: Monitor, *, keep_checkpoint: bool = False
+) -> Document:
+    """One fit. A caller that keeps the checkpoint discards it once the result is written."""
     began = time.perf_counter()
+    options, earlier = prepare(sources, options)
+    with open_backend(options) as backend:
+        dataset = load(backend, sources, options, monitor)
+        with open_checkpoint(options, partial(_data_digest, dataset), monitor) as checkpoint:
+            fitter = Fitter(dataset, backend.threads, monitor, earlier, checkpoint and Journal(checkpoint))
+            document = fit_dataset(fitter, paths_of(sources), began)
+    if not keep_checkpoint:
+        discard_checkpoint(options)
+    return document
+
+
+def prepare(sources: Sequence[Source], options: Options) -> tuple[Options, Saved | None]:
+    """What can be settled or refused before any data is read: the options, and the fit that --init names."""
+    outputs = {"--trace": options.trace, "--checkpoint": options.checkpoint}
+    refuse_clashes(outputs, inputs_of(sources, options))
+    for flag, path in outputs.items():
+        require_folder(path, flag)
     if earlier := earlier_fit(options):
         options = inheriting(options, earlier)
     if recipe_of(options.model).needs_k and not (options.k or options.names or options.init or options.label):
         raise InputError(f"{options.model} needs the number of components. Give it with -k, as in -k 5.")
-    files = [os.fspath(source) for source in sources if isinstance(source, str | os.PathLike)]
-    with open_backend(options) as backend:
-        batches = backend.load([partial(_read, source, options) for source in sources], monitor)
-        return fit_batches(batches, files, options, earlier, backend.threads, monitor, began)
+    return options, earlier
 
 
-def _read(source: Source, options: Options, monitor: Monitor) -> Iterable[Batch]:
-    return recipe_of(options.model).read(source, options, monitor, ())
+def inputs_of(sources: Sequence[Source], options: Options) -> list[object]:
+    """All that may name a file to read."""
+    return [*sources, options.init, options.network, options.vocabulary, options.stop_words]
 
 
-def fit_batches(
-    batches: Shards[Batch],
-    files: list[str],
-    options: Options,
-    earlier: Saved | None,
-    threads: Threads,
-    monitor: Monitor,
-    began: float,
-) -> Document:
-    dataset = build_dataset(batches, recipe_of(options.model).choose, options, monitor)
-    options, fitter = dataset.options, Fitter(dataset, threads, monitor, earlier)
+def paths_of(sources: Sequence[Source]) -> list[str]:
+    return [os.fspath(source) for source in sources if isinstance(source, str | os.PathLike)]
+
+
+def load(backend: Backend, sources: Sequence[Source], options: Options, monitor: Monitor) -> Dataset:
+    recipe = recipe_of(options.model)
+    readers = [Reader(recipe.read, source, options) for source in sources]
+    return build_dataset(backend.load(readers, monitor), recipe.choose, options, monitor)
+
+
+def _data_digest(dataset: Dataset) -> str:
+    return digest([*dataset.rows.gather(shard_digest), repr([column.categories for column in dataset.schema.values()])])
+
+
+def fit_dataset(fitter: Fitter, files: list[str], began: float) -> Document:
+    dataset, monitor = fitter.dataset, fitter.monitor
     monitor.note(report.reading(dataset))
-    has_k = "k" in declarations(options.model)
-    options = replace(options, k=implied_k(options, dataset.schema) if has_k else None)
+    has_k = "k" in declarations(dataset.options.model)
+    options = replace(dataset.options, k=implied_k(dataset.options, dataset.schema) if has_k else None)
+    check_size(dataset.schema, options)
+    check_findings(options, dataset)
     single = (not has_k or len(options.k or ()) == 1) and len(options.covariance or ()) <= 1
     with trace_file(options.trace) as file:
         follower = Follower(monitor, file, began, has_prior=options.prior > 0)
@@ -65,5 +93,5 @@ def fit_batches(
     document = report.document(winner, files, monitor)
     if not single:
         document["selection"] = [report.selection_entry(candidate) for candidate in candidates]
-    add_findings(document, winner, candidates, fitter)
+    add_findings(document, winner, candidates, replace(fitter, journal=None))  # Its workers share no file.
     return document | {"warnings": monitor.warnings}

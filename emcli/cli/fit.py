@@ -1,14 +1,19 @@
 """`emcli fit MODEL`: one command for each model, with the options that apply to it."""
 
+import shutil
+import tempfile
 from collections.abc import Callable
-from typing import Annotated, Any
+from contextlib import closing
+from typing import IO, Annotated, Any
 
 import typer
 
 from emcli.catalog import MODELS
 from emcli.cli.flags import Output, with_flags
-from emcli.cli.terminal import destination
-from emcli.options import MODEL, declarations
+from emcli.cli.help import FitCommand
+from emcli.cli.terminal import destination, require_writable
+from emcli.options import MODEL, Options, declarations
+from emcli.paths import refuse_clashes
 
 app = typer.Typer(no_args_is_help=True, help="Fit a model. The result is JSON.")
 
@@ -22,27 +27,74 @@ Spec = Annotated[
     ),
 ]
 
+_SPOOL = 64 << 20  # bytes of results that wait in memory
+
 
 def _command(model: str) -> Callable[..., None]:
     @with_flags(declarations(model))
     def command(data: Data, spec: Spec = None, output: Output = None, **flags: Any) -> None:
         from emcli.api import resolve
-        from emcli.cli.live import watching
-        from emcli.fitting import fit_sources
-        from emcli.report import is_trusted
-        from emcli.result import dumps
+        from emcli.checkpoint import discard_checkpoint
+        from emcli.fitting import inputs_of
 
-        options = resolve(model, spec, flags)
-        with destination(output) as file, watching(options.quiet) as monitor:
-            document = fit_sources(data, options, monitor)
-            monitor.summary(document)
-            file.write(dumps(document))
-        if not is_trusted(document):
+        options, output = resolve(model, spec, flags), None if output == "-" else output
+        outputs = {"-o": output, "--trace": options.trace, "--checkpoint": options.checkpoint}
+        refuse_clashes(outputs, [spec, *inputs_of(data, options)])
+        require_writable(output)
+        trusted = (_fit_many if options.by or options.each else _fit_one)(data, options, output)
+        discard_checkpoint(options)
+        if not trusted:
             raise typer.Exit(3)
 
     return command
 
 
+def _fit_one(data: list[str], options: Options, output: str | None) -> bool:
+    from emcli.cli.live import watching
+    from emcli.fitting import fit_sources
+    from emcli.report import is_trusted
+    from emcli.result import dumps
+
+    with watching(options.quiet) as monitor:
+        document = fit_sources(data, options, monitor, keep_checkpoint=True)
+        monitor.settle()
+        with destination(output) as file:
+            file.write(dumps(document))
+        monitor.summary(document)
+    return is_trusted(document)
+
+
+def _fit_many(data: list[str], options: Options, output: str | None) -> bool:
+    if output is None:
+        with destination(None) as stream:
+            return _write_lines(data, options, stream)
+    # The lines wait in a file without a name, of which even SIGKILL leaves nothing.
+    with tempfile.SpooledTemporaryFile(_SPOOL) as spool:
+        trusted = _write_lines(data, options, spool)
+        spool.seek(0)
+        with destination(output) as file:
+            shutil.copyfileobj(spool, file)
+    return trusted
+
+
+def _write_lines(data: list[str], options: Options, stream: IO[bytes]) -> bool:
+    from emcli.batches import fit_many, is_good
+    from emcli.cli.live import watching
+    from emcli.result import dumps
+
+    trusted = True
+    with (
+        watching(options.quiet) as monitor,
+        closing(fit_many(data, options, monitor, keep_checkpoint=True)) as documents,
+    ):
+        for document in documents:
+            if stream.isatty():
+                monitor.settle()
+            stream.write(dumps(document, one_line=True))
+            stream.flush()
+            trusted &= is_good(document)
+    return trusted
+
+
 for name, entry in MODELS.items():
-    usage = f"Example: emcli fit {name} {entry.example}\n\n{entry.summary}"
-    app.command(name, help=usage, short_help=entry.summary)(_command(name))
+    app.command(name, cls=FitCommand, help=entry.summary, short_help=entry.summary)(_command(name))

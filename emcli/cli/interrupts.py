@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from typing import Any, NoReturn
 
 from emcli.cli.terminal import drafts
+from emcli.paths import sweep_scratch
 
-_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _GRACE = 0.6  # seconds in which the command may tidy up after itself
 
 
@@ -30,23 +30,26 @@ def interruptible() -> Iterator[None]:
         if len(heard) == 1:  # A second one must not cut the tidying short.
             raise _Interrupted
 
+    signals = [signal.SIGINT, signal.SIGTERM]
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+        signals.append(signal.SIGHUP)
     listener, bell = socket.socketpair()
     bell.setblocking(False)
     signal.set_wakeup_fd(bell.detach(), warn_on_full_buffer=False)
-    threading.Thread(target=_stand_by, args=(listener,), daemon=True).start()
-    for number in _SIGNALS:
+    threading.Thread(target=_stand_by, args=(listener, signals), daemon=True).start()
+    for number in signals:
         signal.signal(number, interrupt)
     try:
         yield
     finally:
         if heard:  # A library may have swallowed the exception, or turned it into another.
             _leave(heard[0])
-        for number in _SIGNALS:
+        for number in signals:
             signal.signal(number, signal.SIG_DFL)
 
 
-def _stand_by(listener: socket.socket) -> None:
-    while (number := listener.recv(1)[0]) not in _SIGNALS:
+def _stand_by(listener: socket.socket, signals: list[signal.Signals]) -> None:
+    while (number := listener.recv(1)[0]) not in signals:
         pass
     time.sleep(_GRACE)
     _leave(number)
@@ -54,6 +57,7 @@ def _stand_by(listener: socket.socket) -> None:
 
 def _leave(number: int) -> NoReturn:
     """At once: an ordinary exit would wait for every thread."""
+    sweep_scratch()
     with contextlib.suppress(OSError):
         for draft in list(drafts):
             draft.unlink(missing_ok=True)
