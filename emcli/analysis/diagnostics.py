@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from emcli.analysis.contingency import goodness_of_fit, table_shape
 from emcli.data.batch import Array
 from emcli.data.dataset import Dataset
 from emcli.data.rows import Rows
@@ -16,7 +17,10 @@ from emcli.protocol import Model
 
 
 def diagnose(model: Model, params: Params, dataset: Dataset, figures: dict[str, Any]) -> dict[str, Any]:
-    return classification(model, params, dataset.rows, figures["bic"])
+    found = classification(model, params, dataset.rows, figures["bic"])
+    if shape := table_shape(model, dataset):
+        found |= goodness_of_fit(dataset, shape, figures["log_likelihood"], figures["n_parameters"])
+    return found
 
 
 def classification(model: Model, params: Params, data: Shards[Rows], bic: float) -> dict[str, float]:

@@ -1,0 +1,93 @@
+"""The parametric bootstrap of the likelihood ratio between k and k + 1 components (McLachlan 1987)."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from emcli.data.rows import Rows, present
+from emcli.engine.backends import InMemory
+from emcli.engine.iterate import Rules, Run
+from emcli.engine.problem import Problem
+from emcli.engine.search import Search
+from emcli.errors import InputError
+from emcli.monitor import Monitor
+from emcli.params import Params
+from emcli.processes import map_forked
+from emcli.protocol import Model
+from emcli.threads import Threads
+
+_PRECISION = 1e-3  # in log-likelihood, far below the ratio's own spread
+
+
+@dataclass(frozen=True)
+class Fitted:
+    model: Model
+    params: Params
+
+
+@dataclass(frozen=True)
+class Experiment:
+    smaller: Fitted
+    larger: Fitted
+    template: Rows  # the data, one unit for each case
+    starts: int | None
+    seed: Sequence[int]
+
+    def run(self, observed: float, replicates: int, workers: int, monitor: Monitor) -> dict[str, Any] | None:
+        """None if no replicate could be fitted."""
+        ratios = []
+        with closing(map_forked(self.replicate, range(replicates), workers)) as results:
+            for ratio in results:
+                ratios.append(ratio)
+                monitor.progress(f"Bootstrap of {replicates:,} replicates", len(ratios), replicates)
+        if not (valid := np.array([ratio for ratio in ratios if ratio is not None])).size:
+            return None
+        return {
+            "statistic": observed,
+            "p_value": float(1 + (valid >= observed - 2 * _PRECISION).sum()) / (1 + len(valid)),
+            "critical_value": float(np.quantile(valid, 0.95)),
+            "replicates": len(valid),
+            "failed": replicates - len(valid),
+        }
+
+    @np.errstate(all="ignore")
+    def replicate(self, number: int) -> float | None:
+        """Its random numbers depend on its number alone, and so not on who runs it."""
+        rng = np.random.default_rng([*self.seed, number])
+        rows = simulated(self.smaller, self.template, rng)
+        try:
+            runs = [self._refit(each, rows, rng) for each in (self.smaller, self.larger)]
+        except InputError:  # No start can be made from these rows.
+            return None
+        smaller, larger = (float(run.stats["value"][0]) for run in runs)
+        return max(2 * (larger - smaller), 0.0) if all(run.sound for run in runs) else None
+
+    def _refit(self, fitted: Fitted, rows: Rows, rng: Generator) -> Run:
+        model, threads = fitted.model, Threads(1)
+        problem = Problem(model, model.layout, InMemory([model.prepare(rows)], threads), threads)
+        rules = Rules(_PRECISION / rows.size, model.plan.max_iter, accelerate=True)
+        return (
+            Search(problem, InMemory([rows], threads), rules, None, self.starts, rng, Monitor(), lambda _: None)
+            .run()
+            .run
+        )
+
+
+def one_unit_a_case(rows: Rows) -> Rows:
+    """Frequency weights spelled out, since each of the cases gets values of its own."""
+    repeats = np.rint(rows.unit_weights).astype(int)
+    return replace(rows.take(np.arange(rows.n_units).repeat(repeats)), weights=None)
+
+
+def simulated(fitted: Fitted, template: Rows, rng: Generator) -> Rows:
+    """New values in the cells that the data has. Its gaps, predictors, units and weights stay."""
+    columns = dict(template.columns)
+    for name, values in fitted.model.simulate(fitted.params, template, rng).items():
+        if name in columns:
+            own = columns[name]
+            columns[name] = np.where(present(own), values.astype(own.dtype), own)
+    return replace(template, columns=columns)

@@ -1,0 +1,29 @@
+"""`emcli show`: a saved fit as tables for a person."""
+
+import sys
+
+import typer
+
+from emcli.cli.apply import FitFile
+from emcli.cli.flags import Output
+from emcli.cli.terminal import destination
+
+app = typer.Typer()
+
+
+@app.command()
+def show(fit: FitFile, output: Output = None) -> None:
+    """A fit as tables for a person, with standard errors where it has them."""
+    from emcli.cli.live import is_terminal
+    from emcli.cli.summary import account
+    from emcli.cli.table import plain_lines
+    from emcli.results import load_results
+
+    paragraphs = list(account(load_results(fit)))
+    if output in (None, "-") and is_terminal(sys.stdout):
+        from emcli.cli.screen import console, display
+
+        display(console(stderr=False), paragraphs)
+    else:
+        with destination(output, [fit]) as file:
+            file.writelines(f"{line}\n".encode(errors="replace") for line in plain_lines(paragraphs))
