@@ -1,8 +1,8 @@
 """One model with one k, fitted: where data, model and engine meet."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property, partial
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial, reduce
 from typing import Any
 
 import numpy as np
@@ -11,18 +11,25 @@ from emcli.analysis.criteria import information_criteria
 from emcli.analysis.diagnostics import diagnose
 from emcli.data.dataset import Dataset
 from emcli.data.rows import Rows
+from emcli.data.schema import combine, summarise
+from emcli.data.shards import Shards
 from emcli.domains import IMPOSSIBLE
+from emcli.engine import select
 from emcli.engine.iterate import Rules, Run
 from emcli.engine.problem import Problem
+from emcli.engine.restarts import Restarts
+from emcli.engine.sampling import split
 from emcli.engine.search import Outcome, Search
 from emcli.errors import InputError, counted
 from emcli.initial import starting_values
 from emcli.monitor import Monitor
 from emcli.options import Options
-from emcli.params import Layout, Params, Stats
-from emcli.protocol import Model
+from emcli.params import Layout, Params, Stats, add
+from emcli.protocol import Model, largest_first
 from emcli.result import Saved, recipe_of
 from emcli.threads import Threads
+
+_HELD_OUT = 0.2  # of the units, where they choose k
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +41,7 @@ class Candidate:
     params: Params  # in the order that the result shows
     stats: Stats
     outcome: Outcome
+    validation: dict[str, float] = field(default_factory=dict)  # its criterion, on units that were held out
 
     @property
     def status(self) -> str:
@@ -51,20 +59,21 @@ class Candidate:
         figures = {**self.model.figures(self.params, self.stats), "n_parameters": self.layout.n_parameters}
         if self.options.prior:
             figures["log_posterior"] = self.outcome.run.objective
-        if "log_likelihood" in figures:
+        if "log_likelihood" in figures and not recipe_of(self.options.model).held_out:
             figures |= information_criteria(figures["log_likelihood"], self.layout.n_parameters, self.n)
-        return figures
+        return figures | self.validation
 
     @cached_property
     def statistics(self) -> dict[str, Any]:
         """The figures, and those that take another pass."""
-        if "log_likelihood" not in self.figures:
-            return self.figures
-        return self.figures | diagnose(self.model, self.params, self.dataset, self.figures)
+        statistics = self.figures | self.model.examine(self.params, self.dataset.rows)
+        if "log_likelihood" in self.figures and "bic" in self.figures:
+            statistics |= diagnose(self.model, self.params, self.dataset, self.figures)
+        return statistics
 
     @property
     def rank(self) -> tuple[bool, float]:
-        criterion = self.options.criterion or "bic"
+        criterion = recipe_of(self.options.model).held_out or self.options.criterion or "bic"
         return self.status == "degenerate", (self.figures if criterion in self.figures else self.statistics)[criterion]
 
 
@@ -94,7 +103,8 @@ class Fitter:
         max_iter = plan.max_iter if options.max_iter is None else options.max_iter
         rules = Rules(tol, max_iter, options.accelerate, trace=options.trace is not None)
         rng, show = np.random.default_rng(options.seed), partial(follow, model) if follow else lambda _: None
-        outcome = Search(
+        search = partial(Restarts, prepare=partial(self.problem, model, layout)) if plan.stateful else Search
+        outcome = search(
             problem, self.dataset.rows, rules, given, options.starts, rng, self.monitor, show, effort
         ).run()
         params, stats = outcome.run.params, outcome.run.stats
@@ -104,14 +114,46 @@ class Fitter:
         if not (
             isinstance(options.init, dict) or options.fixed or options.label or (given and options.starts in (None, 1))
         ):
-            ordered = model.canonical(params, stats)
-            if any((ordered[name] != params[name]).any() for name in params):
-                params, stats = ordered, problem.expect(ordered)
+            params, stats = _in_order(problem, params, stats)
         return Candidate(self.dataset, options, model, layout, params, stats, outcome)
+
+    def compare(self, options: Options, fewest: int) -> tuple[Candidate, list[Candidate]]:
+        """The winner, fitted to all the data, and every candidate. Without a range, k grows from `fewest`."""
+        recipe = recipe_of(options.model)
+        if not (criterion := recipe.held_out):
+            candidates = select.compare(self.fit, options, fewest, self.monitor)
+            return select.best(candidates), candidates
+        kept, held_out = split(self.dataset.rows, _HELD_OUT, options.seed)
+        schema = reduce(combine, kept.gather(partial(summarise, self.dataset.schema)))
+        fitter = replace(self, dataset=replace(self.dataset, rows=kept, schema=schema))
+        candidates = select.compare(partial(fitter._validated, held_out, criterion), options, fewest, self.monitor)
+        best = select.best(candidates)
+        winner = self.fit(best.options)
+        return replace(winner, validation={f"held_out_{criterion}": best.validation[criterion]}), candidates
+
+    def _validated(self, held_out: Shards[Rows], criterion: str, options: Options, effort: float) -> Candidate:
+        if all(column.observed for column in self.dataset.schema.values()):
+            candidate = self.fit(options, effort)
+            stats = add(held_out.gather(partial(candidate.model.assess, candidate.params)))
+            if (value := candidate.model.figures(candidate.params, stats)[criterion]) is not None:
+                return replace(candidate, validation={criterion: value})
+        unit = recipe_of(options.model).unit
+        raise InputError(f"There is too little data to compare k on held-out {unit}s. Give a single -k.")
 
     def _require_rows(self, k: int) -> None:
         if (distinct := self.dataset.distinct_rows(k)) < k:
             raise InputError(f"k is {k}, but the data has only {counted(distinct, 'distinct row')}. Give a smaller -k.")
+
+
+def _in_order(problem: Problem, params: Params, stats: Stats) -> tuple[Params, Stats]:
+    if problem.model.plan.stateful:  # Its last pass cannot be repeated, so only the totals and sizes are kept.
+        order = largest_first(stats)
+        kept = {"value": stats["value"], "n": stats["n"], "sizes": stats["sizes"][:, order]}
+        return problem.layout.permute(params, order), kept
+    ordered = problem.model.canonical(params, stats)
+    if all((ordered[name] == params[name]).all() for name in params):
+        return params, stats
+    return ordered, problem.expect(ordered)
 
 
 @np.errstate(all="ignore")

@@ -41,6 +41,9 @@ class Plan:
     unit: float = 1.0  # a large change of the objective for one observation; tolerances are in this unit
     tol: float = 1e-10
     max_iter: int = 20_000
+    # Its E-step also updates estimates that a shard keeps for its own units, in the array `state`. So prepared shards
+    # serve one start, and no pass may be repeated or left out.
+    stateful: bool = False
 
 
 class Shard(Protocol):
@@ -79,6 +82,18 @@ class Model(Protocol):
         """Starts that differ from one optimum in a few components, where that can help."""
         return None
 
+    def loosen(self, params: Params) -> Params:
+        """An optimum of a sample as a start on more data, which may hold what the sample gave no chance."""
+        return params
+
+    def warm_up(self) -> "Model | None":
+        """If it is stateful: a model with the same parameters and shards, whose optimum is a better start."""
+        return None
+
+    def settle(self, params: Params, shard: Any) -> None:
+        """If it is stateful: make the state of a fresh shard suit parameters that were not estimated with it."""
+        return
+
     def expect(self, params: Params, shard: Any) -> Stats:
         """Expected statistics. Among them: "value", the objective; "n", the observations; "sizes", if it has any."""
 
@@ -116,6 +131,14 @@ class Model(Protocol):
     def figures(self, params: Params, stats: Stats) -> dict[str, Any]:
         """Its own entries under "fit" in a result, and the output of `score`."""
         return {self.plan.measure: self.plan.sign * float(stats["value"][0])}
+
+    def assess(self, params: Params, rows: Rows) -> Stats:
+        """The statistics of rows that it need not have been fitted to, from which `figures` makes their score."""
+        return self.expect(params, self.prepare(rows))
+
+    def examine(self, params: Params, data: Shards[Rows]) -> dict[str, Any]:
+        """Its own entries under "fit" that take another look at the data."""
+        return {}
 
     def cautions(self, params: Params, stats: Stats) -> list[str]:
         """What the user should know about a sound fit."""
@@ -220,3 +243,6 @@ class Recipe:
     build: Callable[[Schema, Options], Model]
     needs_k: bool = False
     unit: str = "case"  # what a run of rows is called
+    held_out: str | None = None  # the figure, lower is better, that chooses k on units kept out of the fit; None: BIC
+    # Where rows and cells would mean nothing to the user: the counts that describe the data, by plural nouns.
+    census: Callable[[Shards[Rows]], dict[str, int]] | None = None

@@ -15,7 +15,11 @@ from emcli.result import FORMAT, Document, recipe_of, schema_to_json
 
 
 def reading(dataset: Dataset) -> str:
-    counts, unit = dataset.counts, recipe_of(dataset.options.model).unit
+    recipe = recipe_of(dataset.options.model)
+    if recipe.census:
+        figures = recipe.census(dataset.rows).items()
+        return ", ".join(counted(n, noun.removesuffix("s").replace("_", " ")) for noun, n in figures if n)
+    counts, unit = dataset.counts, recipe.unit
     columns = {name: dataset.schema[name] for name in having(dataset.schema, "modelled")}
     parts = [counted(counts["rows"], "step" if unit == "sequence" else "row")]
     if unit != "case" or counts["units"] != counts["rows"]:
@@ -43,7 +47,7 @@ def document(winner: Candidate, files: list[str], monitor: Monitor) -> Document:
         "data": {
             "files": files,
             "n": winner.n,
-            **winner.dataset.counts,
+            **_counts(winner.dataset),
             "columns": schema_to_json(winner.dataset.schema),
         },
         "parameters": fields.write(model.layout, winner.params, labels),
@@ -56,6 +60,12 @@ def document(winner: Candidate, files: list[str], monitor: Monitor) -> Document:
             "starts": winner.outcome.starts,
         },
     }
+
+
+def _counts(dataset: Dataset) -> dict[str, int]:
+    if census := recipe_of(dataset.options.model).census:
+        return {"rows": dataset.counts["rows"], "units": dataset.counts["units"], **census(dataset.rows)}
+    return dataset.counts
 
 
 def _warnings(winner: Candidate) -> Iterable[str]:
@@ -71,7 +81,8 @@ def _warnings(winner: Candidate) -> Iterable[str]:
     if free > plan.outcomes - 1:
         yield (
             f"The model is not identified: it has {counted(free, 'parameter')}, but data of this form determines "
-            f"at most {plan.outcomes - 1:,.0f}. Other values fit equally well. Try a smaller k."
+            f"at most {plan.outcomes - 1:,.0f}. Other values fit equally well. "
+            f"Try a {'smaller k' if winner.options.k else 'simpler model'}."
         )
     yield from winner.model.cautions(winner.params, winner.stats)
 

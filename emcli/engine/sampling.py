@@ -1,4 +1,4 @@
-"""A sample of all the data, for the search. Which units it holds depends on the seed and the data alone."""
+"""Samples of all the data, for the search and for holding out. Which units they hold depends on seed and data alone."""
 
 from functools import partial
 
@@ -20,6 +20,18 @@ def draw(data: Shards[Rows], size: int | None, window: int | None, rng: Generato
     firsts = np.cumsum(pieces) - pieces
     by_shard = np.split(chosen, np.searchsorted(chosen, firsts[1:]))
     return join(list(data.gather(partial(_take, window), map(np.subtract, by_shard, firsts))))
+
+
+def split(data: Shards[Rows], share: float, seed: int) -> tuple[Shards[Rows], Shards[Rows]]:
+    """The units to fit, and the others, which are about this share of each shard."""
+    return data.map(partial(_part, share, seed, False)), data.map(partial(_part, share, seed, True))
+
+
+def _part(share: float, seed: int, held_out: bool, rows: Rows) -> Rows:
+    rng = np.random.default_rng([seed, rows.size])
+    # Rounding at random gives shards of a few units their due as well.
+    chosen = rng.permutation(rows.n_units) < int(share * rows.n_units + rng.random())
+    return rows.take(np.flatnonzero(chosen == held_out))
 
 
 def _pieces(window: int, rows: Rows) -> Array:

@@ -80,7 +80,8 @@ class Search:
         for depth, level in enumerate(self._levels()):
             whole, varied = level.problem is self.problem, starts is None and level.sample is not None
             if contenders:
-                runs = [Run(run.params, copies=run.copies) for run in self._in_doubt(contenders, depth)]
+                doubted = self._in_doubt(contenders, depth)
+                runs = [Run(self._loosened(run.params), copies=run.copies) for run in doubted]
                 contenders = self._ranked(self._finish(level, runs, alone and whole and not varied))
             if not contenders or (varied and not contenders[0].sound):
                 try:
@@ -125,6 +126,10 @@ class Search:
 
     def _held(self, params: Params) -> Params:
         return self.problem.layout.hold(params, self.given.over(params)) if self.given else params
+
+    def _loosened(self, params: Params) -> Params:
+        loose = self.model.loosen(params)
+        return params if loose is params else self._held(loose)
 
     def _own_start(self, given: Given) -> Run:
         """The user's values. What they leave open is filled in the best of several ways."""

@@ -1,0 +1,131 @@
+"""Word counts as sparse matrices, and what the kernels compute from them."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from emcli.compiled import kernel
+from emcli.data.batch import Array
+from emcli.data.readers.words import COUNT, WORD
+from emcli.data.rows import Rows
+
+_KERNELS = "emcli.models.topics.sparse_kernel"
+_transpose, _log_likelihoods = kernel(_KERNELS, "transpose"), kernel(_KERNELS, "log_likelihoods")
+_FOLDING_STEPS = 200
+_SMALL_COUNTS = 32
+
+
+def padded(values: Array) -> Array:
+    """With zeros along the last axis, up to the kernels' width."""
+    result = np.zeros((*values.shape[:-1], -(-values.shape[-1] // 4) * 4))
+    result[..., : values.shape[-1]] = values
+    return result
+
+
+@dataclass(frozen=True)
+class Bags:
+    """Counts, document by document."""
+
+    offsets: Array
+    words: Array
+    counts: Array
+
+    @classmethod
+    def of(cls, rows: Rows, usable: Array) -> "Bags":
+        """Only the words of the vocabulary that are `usable`."""
+        words = rows.columns[WORD].astype(np.int32, copy=False)
+        return cls(rows.offsets, words, rows.columns[COUNT]).recounted(rows.columns[COUNT] * np.r_[usable, 0][words])
+
+    def recounted(self, counts: Array) -> "Bags":
+        kept = np.flatnonzero(counts)
+        return Bags(np.searchsorted(kept, self.offsets), self.words[kept], counts[kept].astype(np.uint32))
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def documents(self) -> Array:
+        """Of each count."""
+        return np.arange(len(self)).repeat(np.diff(self.offsets))
+
+    @property
+    def lengths(self) -> Array:
+        return np.bincount(self.documents, self.counts, len(self)).astype(float)
+
+    def halves(self) -> tuple["Bags", "Bags"]:
+        """Each token goes to either half by the toss of a coin. The coins are a hash of the word and its document, so
+        a document is always split alike. Taking every other token would put all repeated words in both halves."""
+        words, documents = self.words.astype(np.uint64), self.documents
+        signatures = np.bincount(documents, (_scrambled(words) >> 44) * self.counts, len(self)).astype(np.uint64)
+        tossed = np.minimum(self.counts, 63).astype(np.uint64)
+        coins = _scrambled(_scrambled(signatures)[documents] + words) >> (64 - tossed)
+        first = np.bitwise_count(coins) + (self.counts - tossed) // 2
+        return self.recounted(first), self.recounted(self.counts - first)
+
+    def shares(self, topics: Array, alpha: Array) -> Array:
+        """(documents, k): each document's, with the topics (k, words) held fixed and the pseudo-counts `alpha`."""
+        k = len(topics)
+        shares = padded(np.full((len(self), k), 1 / k))
+        fold_in, scratch = kernel(_KERNELS, "fold_in", shares.shape[1]), np.empty(shares.shape[1])
+        fold_in(self.offsets, self.words, self.counts, padded(topics.T), padded(alpha), shares, scratch, _FOLDING_STEPS)
+        return shares[:, :k]
+
+    def log_likelihoods(self, topics: Array, shares: Array) -> Array:
+        values = np.empty(len(self))
+        _log_likelihoods(self.offsets, self.words, self.counts, topics.T.copy(), shares.copy(), values)
+        return values
+
+
+def _scrambled(numbers: Array) -> Array:
+    """The output function of SplitMix64."""
+    numbers = numbers + np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        numbers = (numbers ^ (numbers >> shift)) * np.uint64(factor)
+    return numbers ^ (numbers >> 31)
+
+
+@dataclass(frozen=True)
+class Postings:
+    """A shard: counts, word by word, of the documents that have any."""
+
+    offsets: Array
+    documents: Array
+    counts: Array
+    state: Array  # (documents, width): each one's expected count of each topic, with its pseudo-count
+    tokens: float
+    stateful: ClassVar[bool] = True
+
+    @classmethod
+    def of(cls, bags: Bags, n_words: int, k: int) -> "Postings":
+        """Every document starts with even shares."""
+        starts = np.unique(bags.offsets)
+        offsets, documents, counts = _transposed(starts, bags.words, bags.counts, n_words)
+        return cls(offsets, documents, counts, padded(np.ones((len(starts) - 1, k))), float(counts.sum()))
+
+    @property
+    def size(self) -> int:
+        return len(self.counts)
+
+    def bags(self) -> Bags:
+        offsets, words, counts = _transposed(self.offsets, self.documents, self.counts, len(self.state))
+        return Bags(offsets, words.view(np.int32), counts)
+
+    def expect(self, shares: Array, topics: Array) -> tuple[float, Array]:
+        """Σ count · log(shares · topics), and the expected counts (k, words). The documents' go to `state`."""
+        width, by_word = self.state.shape[1], np.empty(topics.shape)
+        self.state[:] = 0
+        value = kernel(_KERNELS, "expect", width)(
+            self.offsets, self.documents, self.counts, shares, np.ascontiguousarray(topics), self.state, by_word,
+            np.zeros((2, width)), np.ones(_SMALL_COUNTS),
+        )  # fmt: skip
+        return value, by_word
+
+
+def _transposed(offsets: Array, columns: Array, counts: Array, n_columns: int) -> tuple[Array, Array, Array]:
+    """Unsigned indices spare the kernels a test for negative ones."""
+    columns = columns.view(np.int32)
+    new_offsets = np.r_[0, np.cumsum(np.bincount(columns, minlength=n_columns))]
+    rows, new_counts = np.empty(len(counts), np.uint32), np.empty(len(counts), np.uint32)
+    _transpose(offsets, columns, counts, new_offsets.copy(), rows, new_counts)
+    return new_offsets, rows, new_counts
