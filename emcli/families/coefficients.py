@@ -55,7 +55,7 @@ class Coefficients(Domain):
         damping = _RIDGE * abs(diagonal(information)) + 1e-100
         if not quadratic:
             damping += _length(gradient) / (_REACH + _length(here) / 2)
-        identity, sound = np.eye(gradient.shape[-1]), np.isfinite(damping).all(-1)[..., None, None]
+        identity, sound = np.eye(gradient.shape[-1]), np.isfinite(damping.sum(-1))[..., None, None]
         system = np.where(sound, information + damping[..., None] * identity, identity)
         return coordinates + np.linalg.solve(system, gradient[..., None]).reshape(values.shape)
 

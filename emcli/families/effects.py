@@ -18,12 +18,12 @@ from emcli.families.diagonal import DiagonalGaussian
 from emcli.families.linear import figures, halves
 from emcli.families.loglinear import Scores
 from emcli.families.membership import separation
+from emcli.families.normal import remaining
 from emcli.families.predictor import Contrasts, LinearPredictor, times
 from emcli.families.rates import Poisson, positive_means
-from emcli.families.regression import remaining
 from emcli.families.soundness import spikes
 from emcli.options import Options
-from emcli.params import Block, Fixed, Params, Path, Stats, positions
+from emcli.params import Block, Fixed, Params, Path, Stats
 from emcli.protocol import Density, Family, Flaws
 
 _VARIANCES = "effects.variances"
@@ -108,7 +108,7 @@ class GaussianEffects(Effects):
         free = DiagonalGaussian(names, schema, scores.values.shape[1], options)
         super().__init__("effects.means", free, scores, figures(schema, names, "mean"), self.sds)
         fields: dict[Path, Array] = {("columns", name, "variance"): np.array(j) for j, name in enumerate(names)}
-        self.blocks = {**self.blocks, _VARIANCES: Block(Positive(), positions(len(names)).shape, fields, ())}
+        self.blocks = {**self.blocks, _VARIANCES: Block(Positive(), (len(names),), fields, ())}
 
     def _unconstrained(self, params: Params) -> Params:
         means = self._means(params)
@@ -169,6 +169,6 @@ class PoissonEffects(Effects):
         return self.predictor.gradient(self._statistics(params, stats))
 
     def cautions(self, params: Params, stats: Stats) -> list[str]:
-        runaways = self.predictor.runaways(params, self._statistics(params, stats), stats["n"][0]).any(1)
-        names = [name for name, away in zip(self.columns, runaways, strict=True) if away]
+        runaways = self.predictor.runaways(params, self._statistics(params, stats), stats["n"][0])
+        names = [name for name, away in zip(self.columns, runaways, strict=True) if away.any()]
         return [separation(listing(names))] if names else []

@@ -157,7 +157,7 @@ class Tables(Family):
         shares = np.array([math.prod(np.ix_(*each)) for each in self.marginals])[..., None] * share
         logs = self._chances(params)[1]
         counts = np.zeros((*logs.shape[:2], *self.margins, self.k))
-        counts[:, :, *(slice(size) for size in self.form.sizes)] = shares
+        counts[(slice(None),) * 2 + tuple(map(slice, self.form.sizes))] = shares
         return {"value": (logs * shares.reshape(len(shares), -1, 1)).sum((1, 2, 3)), self.key: counts}
 
     def _statistics(self, params: Params, stats: Stats) -> Stats:
@@ -187,8 +187,8 @@ class Tables(Family):
         return derived
 
     def cautions(self, params: Params, stats: Stats) -> list[str]:
-        runaways = self.predictor.runaways(params, self._statistics(params, stats), stats["n"][0]).any(1)
-        names = [name for table, away in zip(self.tables, runaways, strict=True) if away for name in table]
+        runaways = self.predictor.runaways(params, self._statistics(params, stats), stats["n"][0])
+        names = [name for table, away in zip(self.tables, runaways, strict=True) if away.any() for name in table]
         return [separation(listing(names))] if names else []
 
     def impute(self, params: Params, rows: Rows, posteriors: Array) -> dict[str, Array]:

@@ -1,27 +1,22 @@
-"""A regression in each component: what every scale of response shares, and the continuous one."""
+"""A regression in each component: what every scale of response shares."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.random import Generator
 
 from emcli.data.batch import Array, Cells
 from emcli.data.rows import Rows, present
 from emcli.data.schema import Schema
-from emcli.domains import Positive, ratio
 from emcli.errors import listing
 from emcli.families.design import Design
-from emcli.families.gaussian import LOG_2PI
 from emcli.families.linear import standardised
 from emcli.families.membership import separation
-from emcli.families.predictor import Contrasts, LinearPredictor, times
-from emcli.families.soundness import spikes
+from emcli.families.predictor import Contrasts, LinearPredictor
 from emcli.options import Options
-from emcli.params import Block, Fixed, Params, Path, Stats
-from emcli.protocol import Density, Family, Flaws, Tally
+from emcli.params import Fixed, Params, Path, Stats
+from emcli.protocol import Family
 
-_VARIANCES = "regression.variances"
 _MOST_FEATURES = 64
 
 
@@ -145,86 +140,3 @@ def predictions(overall: Cells, by_component: Sequence[Cells]) -> dict[str, Cell
 def of_each_row(by_component: Array, components: Array) -> Array:
     """From (k, ..., rows), each row's own component: (rows, ...)."""
     return by_component[components, ..., np.arange(len(components))]
-
-
-class Normal(Regression):
-    """It works on the standardised response, and sums the residuals themselves, so a tight line loses no digits."""
-
-    exact = True
-
-    def __init__(self, schema: Schema, k: int, options: Options) -> None:
-        column = schema[options.response or ""]
-        super().__init__(schema, k, options, Contrasts.single(1), column.mean, column.sd)
-        self.blocks = {**self.blocks, _VARIANCES: Block.named("variances", Positive(), k)}
-
-    def _outcomes(self, rows: Rows, observed: Array) -> tuple[Array, Array, float]:
-        return np.nan_to_num((rows.matrix(self.columns) - self.column.mean) / self.column.sd), observed, 0.0
-
-    def _linearised(self, block: Responses) -> Array:
-        return block.outcomes
-
-    def neutral(self) -> Params:
-        return super().neutral() | {_VARIANCES: np.full((1, self.k), self.column.sd**2)}
-
-    def _relative(self, params: Params) -> Array:
-        return params[_VARIANCES] / self.column.sd**2
-
-    def density(self, params: Params) -> Density:
-        natural, factors = self.predictor.natural(params)[:, :, 0], -0.5 / self._relative(params)[..., None]
-        constants = -(np.log(params[_VARIANCES]) + LOG_2PI)[..., None] / 2
-
-        def density(block: Responses) -> tuple[Array, Tally]:
-            residuals = block.outcomes - times(natural, block.design)
-            logs = np.square(residuals)
-            logs *= factors
-            logs += constants if block.sizes.all() else constants * block.sizes
-
-            def tally(posteriors: Array) -> Stats:
-                weighted = posteriors * residuals
-                stats = self.predictor.statistics(block.design, weighted[:, :, None], posteriors[:, :, None])
-                mass = self.predictor.information(stats)[..., 0, 0]
-                return stats | {"regression.mass": mass, "regression.squares": np.vecdot(weighted, residuals)}
-
-            return logs, tally
-
-        return density
-
-    def prior(self, params: Params, share: float) -> Stats:
-        """Pseudo-cases around each component's own line, with the variance of the response."""
-        mass = np.full(params[_VARIANCES].shape, share)
-        value = -share / 2 * (np.log(params[_VARIANCES]) + 1 / self._relative(params)).sum(1)
-        return {"value": value, "regression.mass": mass, "regression.squares": mass}
-
-    def maximize(self, params: Params, stats: Stats, fixed: Fixed) -> Params:
-        coefficients, fall = self.predictor.least_squares(params, stats, self._relative(params), fixed)
-        squares = remaining(stats["regression.squares"], fall) * self.column.sd**2
-        return coefficients | {_VARIANCES: ratio(squares, stats["regression.mass"], params[_VARIANCES])}
-
-    def gradient(self, params: Params, stats: Stats) -> Params:
-        variances = self._relative(params)
-        return {
-            "regression": self.predictor.gradient(stats)["regression"] / variances[..., None],
-            _VARIANCES: (stats["regression.squares"] / variances - stats["regression.mass"]) / 2,
-        }
-
-    def flaws(self, params: Params, stats: Stats) -> Flaws:
-        sizes, variances = stats["regression.mass"], params[_VARIANCES][..., None]
-        return spikes(sizes, variances, {self.response: self.column}, self.fewest - 1)
-
-    def cautions(self, params: Params, stats: Stats) -> list[str]:
-        return []
-
-    def _means(self, params: Params, rows: Rows) -> Array:
-        return self._predictor(params, rows)[:, 0] * self.column.sd + self.column.mean
-
-    def impute(self, params: Params, rows: Rows, posteriors: Array) -> dict[str, Array]:
-        return self._encoded(rows, self._expected(params, rows, posteriors))
-
-    def simulate(self, params: Params, template: Rows, components: Array, rng: Generator) -> dict[str, Array]:
-        means = of_each_row(self._means(params, template), components)
-        return self._encoded(template, rng.normal(means, np.sqrt(params[_VARIANCES][0])[components]))
-
-
-def remaining(squares: Array, fall: Array) -> Array:
-    """A sum of squares after a step. Where nearly all of it goes, the rest is rounding, and the next pass finds it."""
-    return np.maximum(squares - fall, 1e-14 * squares)

@@ -8,9 +8,10 @@ from emcli.data.rows import Rows
 from emcli.data.schema import Schema
 from emcli.families.binomial import Bernoulli, Binomial
 from emcli.families.categorical import draw
+from emcli.families.normal import Normal
 from emcli.families.predictor import Contrasts, logits_of, softmax, times
 from emcli.families.rates import log_factorial, require_counts
-from emcli.families.regression import Normal, Regression, Responses, of_each_row, predictions
+from emcli.families.regression import Regression, Responses, of_each_row, predictions
 from emcli.options import Options
 from emcli.params import Params, Path, Stats
 from emcli.protocol import Density, Tally

@@ -18,7 +18,7 @@ from emcli.protocol import Recipe
 def _read(source: Source, options: Options, monitor: Monitor, verbatim: Collection[str] = ()) -> Iterator[Batch]:
     if not options.group:
         return read_table(source, options, monitor, verbatim)
-    return grouped(read_table(source, options, monitor, (*verbatim, options.group)), options.group)
+    return grouped(read_table(source, options, monitor, (*verbatim, options.group)), options.group, options.memory)
 
 
 def _choose(batches: Shards[Batch], options: Options, monitor: Monitor) -> tuple[Schema, Options]:

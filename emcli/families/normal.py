@@ -1,0 +1,136 @@
+"""The regression of a continuous response, with a variance for each component."""
+
+from functools import partial
+
+import numpy as np
+from numpy.random import Generator
+
+from emcli.data.batch import Array
+from emcli.data.rows import Rows
+from emcli.data.schema import Schema
+from emcli.domains import Positive, ratio
+from emcli.families.gaussian import LOG_2PI, TIGHT
+from emcli.families.linear import linear
+from emcli.families.predictor import Contrasts, times
+from emcli.families.regression import Regression, Responses, of_each_row
+from emcli.families.soundness import spikes
+from emcli.options import Options
+from emcli.params import Block, Fixed, Params, Stats
+from emcli.protocol import Density, Flaws, Tally
+
+_VARIANCES = "regression.variances"
+_MOST_TERMS = 16  # beyond this, the products of all pairs of terms cost more than they save
+
+
+class Normal(Regression):
+    """Its statistics are those of the standardised response, around the present line."""
+
+    exact = True
+
+    def __init__(self, schema: Schema, k: int, options: Options) -> None:
+        column = schema[options.response or ""]
+        super().__init__(schema, k, options, Contrasts.single(1), column.mean, column.sd)
+        self.blocks = {**self.blocks, _VARIANCES: Block.named("variances", Positive(), k)}
+        self.pairs = np.array(np.triu_indices(self.predictor.size + 1))
+        if self.predictor.size < _MOST_TERMS:
+            self.width = self.pairs.shape[1]
+
+    def _outcomes(self, rows: Rows, observed: Array) -> tuple[Array, Array, float]:
+        return np.nan_to_num((rows.matrix(self.columns) - self.column.mean) / self.column.sd), observed, 0.0
+
+    def _linearised(self, block: Responses) -> Array:
+        return block.outcomes
+
+    def neutral(self) -> Params:
+        return super().neutral() | {_VARIANCES: np.full((1, self.k), self.column.sd**2)}
+
+    def _relative(self, params: Params) -> Array:
+        return params[_VARIANCES] / self.column.sd**2
+
+    def density(self, params: Params) -> Density:
+        """A residual is `lines` times the design with the response below it."""
+        natural = self.predictor.natural(params)[:, :, 0]
+        lines = np.concatenate([-natural, np.ones((*natural.shape[:2], 1))], axis=-1)
+        factors = -0.5 / self._relative(params)[..., None]
+        constants = -(np.log(params[_VARIANCES]) + LOG_2PI)[..., None] / 2
+        if lines.shape[-1] > _MOST_TERMS or (-2 * factors * lines**2 > TIGHT).any():
+            return partial(self._by_residuals, natural, factors, constants)
+        first, second = self.pairs
+        weights = factors * lines[..., first] * lines[..., second] * (2 - (first == second))
+        weights[..., :1] += constants
+        return partial(self._by_products, lines, linear("sums", weights))
+
+    def _by_products(self, lines: Array, density: Density, block: Responses) -> tuple[Array, Tally]:
+        """Two matrix products serve all the starts and components."""
+        terms, products, at = (
+            np.vstack([block.design, block.outcomes]),
+            np.empty((self.pairs.shape[1], len(block.sizes))),
+            0,
+        )
+        for first, term in enumerate(terms):
+            np.multiply(term, terms[first:], out=products[at : (at := at + len(terms) - first)])
+        logs, tally = density(products)
+
+        def centred(posteriors: Array) -> Stats:
+            sums = np.empty((*lines.shape, len(terms)))
+            sums[..., *self.pairs] = sums[..., *self.pairs[::-1]] = tally(posteriors)["sums"]
+            with_residuals = (sums @ lines[..., None])[..., 0]
+            stats = {"regression.gradient": with_residuals[..., :-1], "regression.information": sums[..., :-1, :-1]}
+            return _with_squares(stats, np.vecdot(with_residuals, lines))
+
+        return logs, centred
+
+    def _by_residuals(self, natural: Array, factors: Array, constants: Array, block: Responses) -> tuple[Array, Tally]:
+        """Slower, but a tight line loses no digits."""
+        residuals = block.outcomes - times(natural, block.design)
+
+        def tally(posteriors: Array) -> Stats:
+            weighted = posteriors * residuals
+            stats = self.predictor.statistics(block.design, weighted[:, :, None], posteriors[:, :, None])
+            return _with_squares(stats, np.vecdot(weighted, residuals))
+
+        return residuals**2 * factors + constants * block.sizes, tally
+
+    def prior(self, params: Params, share: float) -> Stats:
+        """Pseudo-cases around each component's own line, with the variance of the response."""
+        mass = np.full(params[_VARIANCES].shape, share)
+        value = -share / 2 * (np.log(params[_VARIANCES]) + 1 / self._relative(params)).sum(1)
+        return {"value": value, "regression.mass": mass, "regression.squares": mass}
+
+    def maximize(self, params: Params, stats: Stats, fixed: Fixed) -> Params:
+        coefficients, fall = self.predictor.least_squares(params, stats, self._relative(params), fixed)
+        squares = remaining(stats["regression.squares"], fall) * self.column.sd**2
+        return coefficients | {_VARIANCES: ratio(squares, stats["regression.mass"], params[_VARIANCES])}
+
+    def gradient(self, params: Params, stats: Stats) -> Params:
+        variances = self._relative(params)
+        return {
+            "regression": self.predictor.gradient(stats)["regression"] / variances[..., None],
+            _VARIANCES: (stats["regression.squares"] / variances - stats["regression.mass"]) / 2,
+        }
+
+    def flaws(self, params: Params, stats: Stats) -> Flaws:
+        sizes, variances = stats["regression.mass"], params[_VARIANCES][..., None]
+        return spikes(sizes, variances, {self.response: self.column}, self.fewest - 1)
+
+    def cautions(self, params: Params, stats: Stats) -> list[str]:
+        return []
+
+    def _means(self, params: Params, rows: Rows) -> Array:
+        return self._predictor(params, rows)[:, 0] * self.column.sd + self.column.mean
+
+    def impute(self, params: Params, rows: Rows, posteriors: Array) -> dict[str, Array]:
+        return self._encoded(rows, self._expected(params, rows, posteriors))
+
+    def simulate(self, params: Params, template: Rows, components: Array, rng: Generator) -> dict[str, Array]:
+        means = of_each_row(self._means(params, template), components)
+        return self._encoded(template, rng.normal(means, np.sqrt(params[_VARIANCES][0])[components]))
+
+
+def remaining(squares: Array, fall: Array) -> Array:
+    """A sum of squares after a step. Where nearly all of it goes, the rest is rounding, and the next pass finds it."""
+    return np.maximum(squares - fall, 1e-14 * squares)
+
+
+def _with_squares(stats: Stats, squares: Array) -> Stats:
+    return stats | {"regression.mass": stats["regression.information"][..., 0, 0], "regression.squares": squares}
