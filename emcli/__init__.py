@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 from emcli.errors import EmcliError, InputError
 
 if TYPE_CHECKING:
-    from emcli.api import Fit, fit, load
+    from emcli.api import EmcliWarning, Fit, Fits, fit, load
 
 __version__ = "0.1.0"
-__all__ = ["EmcliError", "Fit", "InputError", "fit", "load"]
+__all__ = ["EmcliError", "EmcliWarning", "Fit", "Fits", "InputError", "fit", "load"]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,36 +1,76 @@
-"""The Python interface, which the command line uses too."""
+"""The Python interface. The command line is a thin layer over the same functions."""
 
+import json
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from copy import deepcopy
+from typing import TYPE_CHECKING, Any, Literal, overload
 
-from emcli.applying import Application
+from emcli.applying.application import Application
+from emcli.applying.arguments import Names
+from emcli.applying.forms import sample_tables
+from emcli.applying.frames import filled_frame, predictions_frame, typed_frame
+from emcli.applying.impute import imputed
+from emcli.applying.predict import Prediction
+from emcli.applying.sample import Sampler
+from emcli.applying.score import scores
+from emcli.applying.segments import segment_tables
 from emcli.data.batch import Source
 from emcli.data.output import data_frame, whole_file
-from emcli.fitting import fit_sources
-from emcli.initial import read_results
+from emcli.data.readers.files import is_path
+from emcli.data.readers.frames import is_pandas
+from emcli.data.schema import having
+from emcli.data.survey import category
 from emcli.monitor import Monitor
 from emcli.options import Options, convert
-from emcli.result import Document, Saved, dumps
+from emcli.result import Document, dumps
+from emcli.results import Results, load_results
 
 if TYPE_CHECKING:
     import pandas as pd
 
 FilePath = str | os.PathLike[str]
+Spec = FilePath | Mapping[str, Any] | None
 
 
-def fit(model: str, data: Source, *, spec: FilePath | Mapping[str, Any] | None = None, **options: Any) -> "Fit":
+class EmcliWarning(UserWarning):
+    """What the command line would print as a warning."""
+
+
+@overload
+def fit(model: str, data: Source, *, by: str, spec: Spec = None, **options: Any) -> "Fits": ...
+@overload
+def fit(model: str, data: Source, *, each: Literal[True], spec: Spec = None, **options: Any) -> "Fits": ...
+@overload
+def fit(model: str, data: Source, *, spec: Spec = None, **options: Any) -> "Fit": ...
+def fit(model: str, data: Source, *, spec: Spec = None, **options: Any) -> "Fit | Fits":
     """Fit a model to a path, a list of paths, a DataFrame or an array. The keywords are a spec's keys, and beat it."""
-    return Fit(Saved.of(fit_sources(sources_of(data), resolve(model, spec, options), Monitor()), "the fit"))
+    resolved = resolve(model, spec, options)
+    sources = data if resolved.each and isinstance(data, list | tuple) else sources_of(data)
+    with warning() as monitor:
+        if resolved.by or resolved.each:
+            from emcli.batches import fit_many
+
+            documents = list(fit_many(sources, resolved, monitor))
+        else:
+            from emcli.fitting import fit_sources
+
+            documents = [json.loads(dumps(fit_sources(sources, resolved, monitor), one_line=True))]
+    return _wrapped(Results.of(documents, "the result"))
 
 
-def load(path: FilePath) -> "Fit":
-    """A fit that `emcli fit` or `Fit.save` wrote."""
-    return Fit(Saved.of(read_results(os.fspath(path))[0], os.fspath(path)))
+def load(path: FilePath) -> "Fit | Fits":
+    """What `emcli fit` or `save` wrote."""
+    return _wrapped(load_results(os.fspath(path)))
 
 
-def resolve(model: str, spec: FilePath | Mapping[str, Any] | None, given: Mapping[str, Any]) -> Options:
+def _wrapped(results: Results) -> "Fit | Fits":
+    return Fits(results) if results.key else Fit(results)
+
+
+def resolve(model: str, spec: Spec, given: Mapping[str, Any]) -> Options:
     if spec is None or isinstance(spec, Mapping):
         from_spec = convert(model, spec or {}, "spec")
     else:
@@ -41,34 +81,176 @@ def resolve(model: str, spec: FilePath | Mapping[str, Any] | None, given: Mappin
 
 
 def sources_of(data: Source) -> Sequence[Source]:
-    """A list is several files only if they all exist; otherwise it is data."""
-    paths = isinstance(data, list | tuple) and data and all(isinstance(each, str | os.PathLike) for each in data)
-    return data if paths and os.path.exists(data[0]) else [data]  # noqa: PTH110
+    """A list of texts is data, such as documents, unless it begins with the path of a file."""
+    if not (isinstance(data, list | tuple) and data and all(map(is_path, data))):
+        return [data]
+    return data if isinstance(data[0], os.PathLike) or os.path.isfile(data[0]) else [data]  # noqa: PTH113
 
 
-class Fit:
-    """A fitted model. Its methods take data as `fit` does, and keywords that say how to read a file."""
+@contextmanager
+def warning() -> Iterator[Monitor]:
+    """A monitor whose warnings then reach the line that called the interface."""
+    yield (monitor := Monitor())
+    for text in monitor.warnings:
+        warnings.warn(text, EmcliWarning, stacklevel=4)
 
-    def __init__(self, saved: Saved) -> None:
-        self._saved = saved
+
+class _Applicable:
+    """Its methods take data as `fit` does, and keywords that say how to read a file."""
+
+    def __init__(self, results: Results) -> None:
+        self._results = results
+
+    def predict(
+        self, data: Source, *, keep: Names = (), ignore: Names = (), segments: bool = False, **reading: Any
+    ) -> "pd.DataFrame":
+        """A line for each row, step or document, under a DataFrame's own index; or the `segments` of sequences."""
+        with warning() as monitor:
+            application = Application.of(self._results, reading, monitor, ignore)
+            if segments:
+                return data_frame(segment_tables(application, sources_of(data), keep))
+            prediction = Prediction(application, keep)
+            return predictions_frame(list(prediction.lines(sources_of(data))), data, prediction.copied)
+
+    def impute(self, data: Source, **reading: Any) -> "pd.DataFrame":
+        """A copy of the table with its missing cells filled in."""
+        with warning() as monitor:
+            application = Application.of(self._results, reading, monitor)
+            if is_pandas(data):
+                return filled_frame(data, imputed(application, [data], whole=False))
+            return typed_frame(lines.table for lines in imputed(application, sources_of(data)))
+
+    def save(self, path: FilePath) -> None:
+        """Write the result file, whole or not at all."""
+        with whole_file(path) as file:
+            file.writelines(dumps(each, one_line=bool(self._results.key)) for each in self._results.documents)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Copies and other processes get the result, from which they build the model again."""
+        return _rebuilt, (self._results.documents, self._results.source)
+
+
+def _rebuilt(documents: Sequence[Document], source: str) -> "Fit | Fits":
+    return _wrapped(Results.of(documents, source))
+
+
+class Fit(_Applicable):
+    """A fitted model. Its attributes are copies of parts of the result."""
+
+    def score(self, data: Source, *, ignore: Names = (), **reading: Any) -> dict[str, Any]:
+        """log_likelihood and n; topic models give perplexity, and k-means inertia."""
+        with warning() as monitor:
+            application = Application.of(self._results, reading, monitor, ignore)
+            return scores(application, sources_of(data))[None]
+
+    def sample(
+        self, n: int | None = None, data: Source = None, *, seed: int = 0, length: int | None = None, **reading: Any
+    ) -> "pd.DataFrame":
+        """Simulated data. `data` gives the predictors, where the model has any."""
+        with warning() as monitor:
+            application = Application.of(self._results, reading, monitor)
+            sampler = Sampler.of(application, [] if data is None else sources_of(data), n, length, seed)
+            return typed_frame(sample_tables(sampler))
 
     def to_dict(self) -> Document:
         """The result, as its JSON file has it."""
-        return self._saved.document
+        return deepcopy(self._results.first.document)
 
-    def save(self, path: FilePath) -> None:
-        with whole_file(path) as file:
-            file.write(dumps(self._saved.document))
+    def _part(self, key: str) -> Any:
+        return deepcopy(self._results.first.document.get(key))
 
-    def applied(self, reading: Mapping[str, Any], monitor: Monitor | None = None) -> Application:
-        options = self._saved.options
-        return Application(self._saved, replace(options, **convert(options.model, reading)), monitor or Monitor())
+    @property
+    def model(self) -> str:
+        return self._results.first.options.model
 
-    def predict(self, data: Source, *, keep: Sequence[str] = (), **reading: Any) -> "pd.DataFrame":
-        return data_frame(self.applied(reading).predict(sources_of(data), keep))
+    @property
+    def k(self) -> int | None:
+        """None for a model that has no -k."""
+        return next(iter(self._results.first.options.k or ()), None)
 
-    def score(self, data: Source, **reading: Any) -> dict[str, Any]:
-        return self.applied(reading).score(sources_of(data))
+    @property
+    def n(self) -> float:
+        """The observations that it was fitted to."""
+        return self._results.first.document["data"]["n"]
 
-    def sample(self, n: int, *, seed: int = 0) -> "pd.DataFrame":
-        return data_frame(self.applied({}).sample(n, seed))
+    @property
+    def columns(self) -> list[str]:
+        """Those that it models, in the order of the parameters."""
+        return having(self._results.first.schema, "modelled")
+
+    @property
+    def spec(self) -> dict[str, Any]:
+        """The options that repeat the fit."""
+        return self._part("spec")
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return self._part("parameters")
+
+    @property
+    def standard_errors(self) -> dict[str, Any] | None:
+        return self._part("standard_errors")
+
+    @property
+    def statistics(self) -> dict[str, Any]:
+        """All that the result has under "fit"."""
+        return self._part("fit")
+
+    @property
+    def status(self) -> str:
+        """converged, max_iter or degenerate."""
+        return self.statistics["status"]
+
+    @property
+    def log_likelihood(self) -> float | None:
+        return self.statistics.get("log_likelihood")
+
+    @property
+    def bic(self) -> float | None:
+        return self.statistics.get("bic")
+
+    @property
+    def selection(self) -> "pd.DataFrame | None":
+        """The candidates, where several were compared."""
+        import pandas as pd
+
+        return pd.json_normalize(candidates) if (candidates := self._part("selection")) else None
+
+    @property
+    def warnings(self) -> list[str]:
+        return self._part("warnings")
+
+    def __repr__(self) -> str:
+        statistics, measure = self.statistics, self._results.first.model.plan.measure
+        figures = [f"{key}={statistics[key]:.3f}" for key in (measure, "bic") if key in statistics]
+        facts = [*([f"k={self.k}"] if self.k else []), f"n={self.n}", *figures, self.status]
+        return f"<emcli.Fit {self.model}: {', '.join(facts)}>"
+
+
+class Fits(_Applicable, Mapping[str, Fit]):
+    """The fits of `by` or `each`, under the names of their groups or files. Its methods give each row its own fit."""
+
+    def __getitem__(self, name: object) -> Fit:
+        key = str(name) if str(name) in self._results.fits else category(str(name))
+        if key not in self._results.fits:
+            raise KeyError(f"the fit of '{key}' failed: {self.failures[key]}" if key in self.failures else name)
+        return Fit(self._results.pick(key))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._results.fits)
+
+    def __len__(self) -> int:
+        return len(self._results.fits)
+
+    @property
+    def failures(self) -> dict[str, str]:
+        """Why, for each group or file that has no fit."""
+        return dict(self._results.failures)
+
+    def score(self, data: Source, *, ignore: Names = (), **reading: Any) -> dict[str, dict[str, Any]]:
+        """As a Fit's, for each group or file that the data has."""
+        with warning() as monitor:
+            return scores(Application.of(self._results, reading, monitor, ignore), sources_of(data))
+
+    def __repr__(self) -> str:
+        return f"<emcli.Fits: {len(self)} fitted, {len(self.failures)} failed, one for each {self._results.key}>"

@@ -30,7 +30,7 @@ _COLUMN = {
     "categories?": [str],
     "open?": bool,
     "counts?": [float],
-    **{f"{key}?": float for key in ("observed", "mean", "variance", "low", "high", "gap")},
+    **{f"{key}?": float for key in ("observed", "missing", "mean", "variance", "low", "high", "gap")},
 }
 _RESULT = {
     "model": str,
@@ -63,7 +63,7 @@ def check_shape(value: Any, shape: Any = _RESULT, place: str = "") -> None:
             _require(key in value or key != marked, f"{path} is missing")
             if key in value:
                 check_shape(value[key], inner, path)
-    elif not (type(value) in (int, float) and math.isfinite(value) if shape is float else isinstance(value, shape)):
+    elif not (_is_number(value) if shape is float else isinstance(value, shape)):
         raise Damage(f"{place} must be {_NOUNS[shape]}")
 
 
@@ -84,7 +84,9 @@ def check_schema(schema: Schema, options: Options) -> None:
         place, categories = f"data.columns.{name}", column.categories or ()
         _require(len(set(categories)) == len(categories), f"{place} has a category twice")
         _require(len(column.counts) == len(categories), f"{place} must have one count for each category")
-        _require(min(column.observed, column.variance, *column.counts) >= 0, f"{place} has a negative count or variance")
+        _require(
+            min(column.observed, column.variance, *column.counts) >= 0, f"{place} has a negative count or variance"
+        )
         _require(column.categories != () or column.role == "label", f"{place} has an empty list of categories")
         _require(column.categories is not None or column.role != "label", f"{place} must have categories")
         _require(column.categories is None or column.role != "weight", f"{place} cannot have categories")
@@ -101,3 +103,7 @@ def check_schema(schema: Schema, options: Options) -> None:
 def _require(condition: bool, complaint: str) -> None:
     if not condition:
         raise Damage(complaint)
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)

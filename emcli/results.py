@@ -1,7 +1,7 @@
 """The fits in one result file: a single one, or one for each group or file."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from emcli.errors import InputError, counted, listing, suggestion
@@ -57,22 +57,28 @@ class Results:
             raise InputError(f"Every fit in {self.source} failed. The first: {next(iter(self.failures.values()))}")
         return next(iter(self.fits.values()))
 
-    def pick(self, name: str | None) -> Saved:
+    def single(self) -> "Results":
         """For work that takes one fit."""
-        if name is None and len(self.documents) == 1:
-            return self.first
-        if name is None:
+        if len(self.documents) > 1:
             raise InputError(
                 f"{self.source} holds {counted(len(self.documents), 'fit')}, one for each {self.key} "
                 f"({listing([*self.fits, *self.failures], 6)}). Choose one with --pick."
             )
+        return self._only(self.first)
+
+    def _only(self, saved: Saved) -> "Results":
+        document = {key: value for key, value in saved.document.items() if key != self.key}
+        return Results(self.source, [document], None, {None: replace(saved, document=document)}, {})
+
+    def pick(self, name: str) -> "Results":
+        """One of the fits, which then applies to all rows."""
         if self.key is None:
             raise InputError(f"{self.source} holds a single fit, so there is nothing to pick. Remove --pick.")
         if name in self.failures:
             raise InputError(f"The fit of '{name}' failed: {self.failures[name]}")
         if name not in self.fits:
             raise InputError(f"{self.source} has no {self.key} '{name}'. {suggestion(name, self.fits)}")
-        return self.fits[name]
+        return self._only(self.fits[name])
 
 
 def load_results(path: str) -> Results:

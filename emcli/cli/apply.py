@@ -1,54 +1,153 @@
 """The commands that use a saved fit."""
 
-from typing import Annotated, Any
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from emcli.cli.flags import Output, with_flags
 from emcli.cli.terminal import destination
+from emcli.errors import InputError
 from emcli.options import DECLARATIONS, READING
+
+if TYPE_CHECKING:
+    from emcli.applying.application import Application
 
 app = typer.Typer()
 
 FitFile = Annotated[str, typer.Argument(metavar="FIT.json", help="A result of emcli fit, or - for standard input.")]
 Data = Annotated[list[str], typer.Argument(metavar="DATA...", help="Files, or - for standard input.")]
+Pick = Annotated[str | None, typer.Option(metavar="NAME", help="Use this one of the fits of --by or --each.")]
+Ignore = Annotated[
+    str | None, typer.Option(metavar="A,B", help="Columns of the fit to treat as missing; DATA need not have them.")
+]
 reading_flags = with_flags(
-    {key: each for key, each in DECLARATIONS.items() if each.panel == READING or key == "threads"}
+    {key: each for key, each in DECLARATIONS.items() if each.panel == READING or key in ("threads", "quiet")}
 )
+_BINARY = ("parquet", "excel", "stata", "spss")
 
 
 @app.command()
 @reading_flags
-def score(fit: FitFile, data: Data, output: Output = None, **reading: Any) -> None:
-    """How well a fit explains some data, as JSON."""
-    from emcli.api import load
-    from emcli.result import dumps
+def predict(
+    fit: FitFile,
+    data: Data,
+    keep: Annotated[str | None, typer.Option(metavar="A,B", help="Columns of DATA to carry along; '*' is all.")] = None,
+    segments: Annotated[bool, typer.Option("--segments", help="The runs of an HMM's Viterbi path, as BED.")] = False,
+    ignore: Ignore = None,
+    pick: Pick = None,
+    output: Output = None,
+    **reading: Any,
+) -> None:
+    """A label and posterior probabilities for each row, step or document, as CSV.
 
-    with destination(output) as file:
-        file.write(dumps(load(fit).applied(reading).score(data)))
-
-
-@app.command()
-@reading_flags
-def predict(fit: FitFile, data: Data, output: Output = None, **reading: Any) -> None:
-    """A label and posterior probabilities for each unit, as CSV."""
-    from emcli.api import load
+    Example: emcli predict fit.json new.csv --keep id -o labels.csv
+    """
+    from emcli.applying.predict import Prediction
+    from emcli.applying.segments import bed_chunks, segment_tables
     from emcli.data.output import csv_chunks
 
-    with destination(output) as file:
-        file.writelines(csv_chunks(load(fit).applied(reading).predict(data)))
+    with _applying(fit, data, reading, pick, ignore) as application:
+        if segments:
+            chunks = bed_chunks(segment_tables(application, data, keep))
+        else:
+            tables = (lines.table for lines in Prediction(application, keep).lines(data))
+            chunks = csv_chunks(tables, application.options.threads)
+        _write(chunks, output, [fit, *data])
 
 
 @app.command()
+@reading_flags
+def score(
+    fit: FitFile, data: Data, ignore: Ignore = None, pick: Pick = None, output: Output = None, **reading: Any
+) -> None:
+    """How well a fit explains some data, as JSON.
+
+    Example: emcli score fit.json held_out.csv
+    """
+    from emcli.applying.score import score_chunks
+
+    with _applying(fit, data, reading, pick, ignore) as application:
+        _write(score_chunks(application, data), output, [fit, *data])
+
+
+@app.command()
+@reading_flags
+def impute(fit: FitFile, data: Data, pick: Pick = None, output: Output = None, **reading: Any) -> None:
+    """A table with its missing cells filled in, as CSV.
+
+    Example: emcli impute fit.json data.csv -o filled.csv
+    """
+    from emcli.applying.impute import imputed
+    from emcli.data.output import csv_chunks
+
+    with _applying(fit, data, reading, pick) as application:
+        tables = (lines.table for lines in imputed(application, data))
+        _write(csv_chunks(tables, application.options.threads), output, [fit, *data])
+
+
+@app.command()
+@reading_flags
 def sample(
     fit: FitFile,
-    n: Annotated[int, typer.Option("-n")],
-    seed: Annotated[int, typer.Option()] = 0,
+    data: Annotated[list[str] | None, typer.Argument(metavar="[DATA...]", help="Gives the predictors.")] = None,
+    n: Annotated[
+        str | None,
+        typer.Option("-n", metavar="N", help="Rows, cases, steps or documents (default: as in DATA, or in the fit)."),
+    ] = None,
+    length: Annotated[
+        str | None, typer.Option(metavar="N", help="Of each sequence, case or document (default: the fit's average).")
+    ] = None,
+    seed: Annotated[str, typer.Option(metavar="N", help="Seed of the random numbers.")] = "0",
+    pick: Pick = None,
     output: Output = None,
+    **reading: Any,
 ) -> None:
-    """Simulated data."""
-    from emcli.api import load
-    from emcli.data.output import csv_chunks
+    """Simulated data, in a form that emcli fit reads.
 
-    with destination(output) as file:
-        file.writelines(csv_chunks(load(fit).applied({}).sample(n, seed)))
+    Example: emcli sample fit.json -n 1000 --seed 1 -o simulated.csv
+    """
+    from emcli.applying.forms import sample_chunks
+    from emcli.applying.sample import Sampler
+
+    with _applying(fit, data or [], reading, pick, single=True) as application:
+        sampler = Sampler.of(application, data or [], n, length, seed)
+        _write(sample_chunks(sampler, output), output, [fit, *(data or [])])
+
+
+@contextmanager
+def _applying(
+    fit: str,
+    data: list[str],
+    flags: Mapping[str, Any],
+    pick: str | None,
+    ignore: str | None = None,
+    *,
+    single: bool = False,
+) -> Iterator["Application"]:
+    from emcli.applying.application import Application
+    from emcli.cli.live import watching
+    from emcli.results import load_results
+
+    if [fit, *data].count("-") > 1:
+        raise InputError("Standard input can be read only once. Give - for FIT.json or for one DATA, not for more.")
+    results, reading = load_results(fit), dict(flags)
+    results = results.pick(pick) if pick is not None else results.single() if single else results
+    with watching(bool(reading.pop("quiet"))) as monitor:
+        yield Application.of(results, reading, monitor, ignore)
+
+
+def _write(chunks: Iterable[bytes], output: str | None, inputs: list[str]) -> None:
+    from emcli.data.readers.files import format_by_name
+
+    if output and format_by_name(output) in _BINARY:
+        raise InputError(f"The output is text, so no program could open it as {output}. Give it a name such as .csv.")
+    with destination(output, inputs) as file:
+        if output and output.lower().endswith(".gz"):
+            import gzip
+
+            with gzip.GzipFile("", "wb", compresslevel=4, fileobj=file, mtime=0) as packed:
+                packed.writelines(chunks)
+        else:
+            file.writelines(chunks)

@@ -4,10 +4,10 @@ import errno
 import os
 import re
 import stat
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, Literal
+from typing import TYPE_CHECKING, Any, BinaryIO, Literal
 
 import numpy as np
 
@@ -25,6 +25,7 @@ Table = Mapping[str, Cells]
 
 _CHUNK_ROWS = 32_768
 _NEEDS_QUOTES = re.compile(r'[,"\n\r]|^#')  # A line that opens with # would be read as a comment.
+_UNUSUAL = re.compile(r"""[,"\n\r]|\x00(?:[#'=+@\t]|-(?!\d+\.?\d*(?:\x00|$)))""", re.ASCII)  # in texts that follow NULs
 
 # Arrow quotes either every text or none. So texts are quoted here, and pass through Arrow with the characters that
 # it would refuse swapped for bytes that UTF-8 never uses.
@@ -40,9 +41,17 @@ def csv_chunks(tables: Iterable[Table], threads: int | None = None) -> Iterator[
 def data_frame(tables: Iterable[Table]) -> "pd.DataFrame":
     import pandas as pd
 
+    return pd.DataFrame({name: _frame_column(cells) for name, cells in joined(tables).items()}, copy=False)
+
+
+def joined(tables: Iterable[Table]) -> dict[str, Cells]:
     batches = [Batch(dict(table), _length(table), Origin("", None)) for table in tables]
-    columns = concatenate(batches).columns if batches else {}
-    return pd.DataFrame({name: _frame_column(cells) for name, cells in columns.items()})
+    return concatenate(batches).columns if batches else {}
+
+
+def decoded(values: Array, categories: Sequence[str] | None) -> Cells:
+    """An encoded column as the user knows it."""
+    return values if categories is None else Labels(values.astype(np.int32, copy=False), categories)
 
 
 @contextmanager
@@ -92,8 +101,13 @@ def _length(table: Table) -> int:
     return next((len(cells.codes if isinstance(cells, Labels) else cells) for cells in table.values()), 0)
 
 
-def _frame_column(cells: Cells) -> Array:
-    return np.array([*cells.texts, None], object)[cells.codes] if isinstance(cells, Labels) else cells
+def _frame_column(cells: Cells) -> Any:
+    """Texts are converted once each, and not once a row."""
+    import pandas as pd
+
+    if not isinstance(cells, Labels):
+        return cells.astype(np.int64, copy=False) if cells.dtype.kind == "i" else cells
+    return pd.Series([*cells.texts, None]).array.take(cells.codes)
 
 
 def _pieces(tables: Iterable[Table]) -> Iterator["bytes | pa.Table"]:
@@ -111,10 +125,16 @@ def _arrow_column(cells: Cells) -> "pa.Array":
     from emcli.data import arrow
 
     if isinstance(cells, Labels):
-        return arrow.dictionary_array(cells.codes, [_csv_cell(text).translate(_HIDE) for text in cells.texts])
+        return arrow.dictionary_array(cells.codes, _hidden(cells.texts))
     if cells.dtype.kind == "f":
         return arrow.number_array(cells, ~np.isnan(cells))
     return arrow.number_array(cells.view(np.uint8) if cells.dtype == bool else cells)
+
+
+def _hidden(texts: Sequence[str]) -> list[bytes]:
+    if _UNUSUAL.search("\0" + "\0".join(texts)):
+        return [_csv_cell(text).translate(_HIDE) for text in texts]
+    return [text.encode(errors="replace") for text in texts]
 
 
 def _csv_cell(text: str) -> bytes:

@@ -1,0 +1,1 @@
+"""Saved fits, applied to data. Everything streams, one batch at a time."""

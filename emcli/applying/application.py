@@ -1,0 +1,198 @@
+"""Reading new data for saved fits: each batch is cut into the parts that belong to one fit, and encoded for it."""
+
+import os
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from emcli.applying.arguments import Names, names_of
+from emcli.data import regroup
+from emcli.data.batch import Array, Batch, Labels, Origin, Source
+from emcli.data.encode import encode, unusable
+from emcli.data.names import find_column
+from emcli.data.partition import _rows_by_group as rows_by_group
+from emcli.data.partition import _take as take_in_units
+from emcli.data.readers.files import is_path
+from emcli.data.readers.request import Request
+from emcli.data.rows import Rows
+from emcli.data.schema import Column, Schema, having
+from emcli.errors import InputError, counted, listing, suggestion
+from emcli.monitor import Monitor
+from emcli.options import DECLARATIONS, READING, Options, convert
+from emcli.result import Saved
+from emcli.results import Results
+from emcli.threads import map_ahead
+
+T = TypeVar("T")
+
+READING_KEYS = (*(key for key, each in DECLARATIONS.items() if each.panel == READING), "threads")
+
+
+@dataclass(frozen=True)
+class Part:
+    """The rows of a batch that belong to one fit."""
+
+    name: str | None  # of its group or file
+    saved: Saved | None  # None: that fit failed
+    batch: Batch  # with the carried columns as typed
+    rows: Rows
+
+    @cached_property
+    def unusable(self) -> Array:
+        return unusable(self.saved.schema if self.saved else {}, self.rows)
+
+
+@dataclass(frozen=True)
+class Application:
+    results: Results
+    options: Options  # the fit's, with the user's ways of reading this data
+    monitor: Monitor
+    ignored: frozenset[str] = frozenset()  # columns that count as all missing
+    optional: frozenset[str] = frozenset()  # columns that do so if the data lacks them
+    carried: Collection[str] = ()  # columns whose text is wanted as typed; "*" is all
+    screen: Callable[[Batch], Batch] | None = None  # takes out rows that are not to be encoded
+
+    @classmethod
+    def of(cls, results: Results, reading: Mapping[str, Any], monitor: Monitor, ignore: Names = None) -> "Application":
+        saved = results.first
+        for key in reading.keys() - set(READING_KEYS):
+            raise InputError(f"Unknown keyword '{key}'. {suggestion(key, READING_KEYS)}")
+        options = replace(saved.options, **convert(saved.options.model, reading))
+        ignored = frozenset(_ignorable(name, saved) for name in names_of(ignore, "--ignore"))
+        optional = frozenset(having(saved.schema, "weight") + having(saved.schema, "label"))
+        by, group = options.by if results.key else None, None if options.group in ignored else options.group
+        return cls(results, replace(options, by=by, group=group), monitor, ignored, optional)
+
+    def unweighted(self) -> "Application":
+        return replace(self, ignored=self.ignored | {*having(self.results.first.schema, "weight")})
+
+    def map(self, work: Callable[[list[Part]], T], source: Source, index: int = 0) -> Iterator[T]:
+        """Work on the parts of each batch of a source, on threads and in order."""
+        verbatim = [*self.carried, *filter(None, [self.options.by])]
+        file = self._file_name(source, index) if self.results.key == "file" else None
+        lacking = 0
+        with threadpool_limits(1, user_api="blas"):
+            batches = self.results.first.recipe.read(source, self.options, self.monitor, verbatim)
+            tasks = map_ahead(partial(self._work, work, file), self._checked(batches), self.options.threads)
+            for result, unusable_rows, failed in tasks:
+                lacking += unusable_rows
+                for name in failed:
+                    self.monitor.warn(f"'{name}' gets no result, as its fit failed: {self.results.failures[name]}")
+                yield result
+        if lacking:
+            given = listing(having(self.results.first.schema, "given"))
+            self.monitor.warn(f"{counted(lacking, 'row')} cannot be used, for lack of a value in {given}.")
+
+    def _checked(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+        for number, batch in enumerate(batches):
+            if number == 0:
+                self._check_columns(batch)
+            yield batch
+
+    def _check_columns(self, batch: Batch) -> None:
+        found, source = {name.casefold() for name in batch.columns}, batch.origin.source
+        for name, column in self.results.first.schema.items():
+            if name in self.ignored:
+                continue
+            if name.casefold() in found:
+                if column.role == "label":
+                    self.monitor.note(f"The labels in '{name}' are taken as known; --ignore {name} sets them aside.")
+            elif name not in self.optional:
+                remedy = f", or give --ignore {name} to do without it" if column.role == "modelled" else ""
+                raise InputError(
+                    f"{source} has no column '{name}', which the fit uses; it has {listing(batch.columns)}. "
+                    f"Add or rename the column{remedy}."
+                )
+            elif column.role == "weight":
+                self.monitor.note(f"{source} has no column '{name}', so every row has weight 1.")
+
+    def _work(self, work: Callable[[list[Part]], T], file: str | None, batch: Batch) -> tuple[T, int, list[str]]:
+        with np.errstate(all="ignore"):
+            batch = self.screen(batch) if self.screen else batch
+            named = self._by_group(batch, self.options.by) if self.options.by else [(file, batch)]
+            parts = [self._part(name, each) for name, each in named]
+            failed = [str(part.name) for part in parts if not part.saved]
+            return work(parts), sum(np.count_nonzero(part.unusable) for part in parts), failed
+
+    def _part(self, name: str | None, batch: Batch) -> Part:
+        saved = self.results.fits.get(name)
+        schema = saved.schema if saved else {}
+        ignored = {name.casefold() for name in self.ignored}
+        understood = self.understood(batch, schema)
+        columns = {name: cells for name, cells in understood.columns.items() if name.casefold() not in ignored}
+        return Part(name, saved, batch, encode(schema, replace(batch, columns=columns), self.optional | self.ignored))
+
+    def understood(self, batch: Batch, names: Collection[str]) -> Batch:
+        """With these columns read as a fit reads them, where they were carried as typed."""
+        typed = {name.casefold() for name in names}
+        if "*" not in self.carried:
+            typed &= {name.casefold() for name in self.carried}
+        if not typed:
+            return batch
+        readings = Request(self.options, self.monitor).readings(list(batch.columns), batch.origin.source)
+        changed = {
+            name: readings[name].labels(cells)
+            for name, cells in batch.columns.items()
+            if name.casefold() in typed and isinstance(cells, Labels)
+        }
+        return replace(batch, columns=batch.columns | changed)
+
+    def _by_group(self, batch: Batch, by: str) -> Iterator[tuple[str, Batch]]:
+        for name, rows in rows_by_group(by, batch):
+            if name not in self.results.fits and name not in self.results.failures:
+                raise InputError(
+                    f"{batch.place(rows[0])}, column '{by}': {self.results.source} has no fit for '{name}', only for "
+                    f"{listing(self.results.fits)}. Remove its rows, or use one fit for all with --pick."
+                )
+            part = take_in_units(batch, rows.astype(np.intp))
+            if part.units and list(part.units.names) == [batch.origin.source]:  # The file's name would fit any group.
+                part = replace(part, units=replace(part.units, names=[name]))
+            yield name, part
+
+    def _file_name(self, source: Source, index: int) -> str:
+        """The fit of --each that a file belongs to: by its path as typed, else in full, else by its last part.
+
+        A table in memory is known by its place in the list.
+        """
+        names, path = [*self.results.fits, *self.results.failures], os.fspath(source) if is_path(source) else str(index)
+        if path in self.results.fits:
+            return path
+        for spelling in (os.path.abspath, lambda each: Path(each).name):
+            if len(alike := [name for name in names if spelling(name) == spelling(path)]) == 1:
+                return str(alike[0])
+        raise InputError(
+            f"{self.results.source} has a fit for each of {listing(names, 6)}, but none for {path}. "
+            "Choose one with --pick."
+        )
+
+
+def _ignorable(name: str, saved: Saved) -> str:
+    name = find_column(name, [*saved.schema, *filter(None, [saved.options.group])], "The fit")
+    if name in having(saved.schema, "given"):
+        raise InputError(f"The fit takes '{name}' as given and cannot do without it. Remove it from --ignore.")
+    return name
+
+
+def line_numbers(batch: Batch) -> Array:
+    """Of each row; where the source has none, its position in the batch."""
+    lines = range(batch.size) if batch.origin.lines is None else batch.origin.lines
+    return np.arange(lines.start, lines.stop, lines.step) if isinstance(lines, range) else lines
+
+
+def placeholder(column: Column) -> float:
+    """A value that any model of this column can take."""
+    return column.low if column.categories is None else -1 if column.role == "label" else 0
+
+
+def stand_in(schema: Schema, in_units: bool) -> Rows:
+    """One row of placeholders, from which a model shows the form of its output."""
+    columns = {
+        name: np.full(1, placeholder(column), float if column.categories is None else np.int32)
+        for name, column in schema.items()
+    }
+    return Rows(columns, 1, Origin("", None), regroup.units_of([1], [""]) if in_units else None)

@@ -1,0 +1,134 @@
+"""A line for each row, case, step or document: what identifies it, the kept columns, and what the model says."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import chain
+
+import numpy as np
+
+from emcli.applying.application import Application, Part, line_numbers, stand_in
+from emcli.applying.arguments import Names, names_of
+from emcli.applying.lines import Lines, in_input_order, merged
+from emcli.applying.possible import refuse_impossible
+from emcli.candidate import require_possible
+from emcli.data import regroup
+from emcli.data.batch import Array, Batch, Cells, Labels, Source
+from emcli.data.names import find_column
+from emcli.data.readers.request import BATCH_ROWS
+from emcli.errors import InputError
+from emcli.result import Saved
+
+_PLACE = ("sequence", "position", "document")  # A model's columns that say where a line is, and come first.
+
+
+class Prediction:
+    def __init__(self, application: Application, keep: Names = None) -> None:
+        self.keep = names_of(keep, "--keep")
+        self.application = for_prediction(application, self.keep)
+        self.results, self.options = application.results, application.options
+        self.copied: dict[str, str] = {}  # the columns that repeat the input's, each with its name there
+
+    def lines(self, sources: Sequence[Source]) -> Iterator[Lines]:
+        header = None
+        for index, source in enumerate(sources):
+            runs = chain.from_iterable(self.application.map(self._batch, source, index))
+            for lines in in_input_order(runs) if self.options.group else runs:
+                header = header or list(lines.table)
+                if len(header) != len(lines.table):
+                    raise InputError(f"{source} has other columns than the file before it. Name those to --keep.")
+                yield replace(lines, table={name: lines.table[name] for name in header if name in lines.table})
+        for name, original in self.copied.items():
+            if name != original and name.startswith("input_"):
+                self.application.monitor.note(f"The input's '{original}' is called '{name}', as its name is taken.")
+
+    def _batch(self, parts: list[Part]) -> Iterable[Lines]:
+        runs = chain.from_iterable(map(self._runs, parts))
+        if self.options.group or self.options.by:
+            return [merged(list(runs))]
+        # A long sequence is computed as it is written, for its posteriors may not fit in memory.
+        return runs if parts[0].batch.size > 2 * BATCH_ROWS else list(runs)
+
+    def _runs(self, part: Part) -> Iterator[Lines]:
+        numbers = line_numbers(part.batch)
+        for where, columns in self._predicted(part, part.saved) if part.saved else self._nothing(part):
+            if self.results.key:  # The fits may differ in k, but the table has one header.
+                columns = {name: columns.get(name, np.full(len(where), np.nan)) for name in self._header}
+            yield Lines(self._with_input(part, where, columns), numbers[where])
+
+    def _predicted(self, part: Part, saved: Saved) -> Iterator[tuple[Array, dict[str, Cells]]]:
+        refuse_impossible(saved, part.rows)
+        blank = None
+        if part.unusable.any():
+            blank = part.rows.for_rows(np.logical_and.reduceat(part.unusable, part.rows.offsets[:-1]))
+        runs = saved.model.predict(saved.params, part.rows, False)
+        while True:
+            with np.errstate(all="ignore"):
+                if not (run := next(runs, None)):
+                    return
+            where, columns = run
+            if any(_has_gaps(cells) for name, cells in columns.items() if name.startswith("p_")):
+                require_possible(saved.model, saved.params, part.rows)
+            yield where, columns if blank is None else _blanked(columns, blank[where])
+
+    def _nothing(self, part: Part) -> Iterator[tuple[Array, dict[str, Cells]]]:
+        whole_units = self.results.first.recipe.unit == "document"
+        yield part.rows.offsets[:-1] if whole_units else np.arange(part.rows.size), {}
+
+    @cached_property
+    def _header(self) -> list[str]:
+        """The columns of all the fits."""
+        in_units = self.results.first.recipe.unit != "case"
+        tables = [
+            next(saved.model.predict(saved.params, stand_in(saved.schema, in_units), False))[1]
+            for saved in self.results.fits.values()
+        ]
+        return list(dict.fromkeys(chain.from_iterable(sorted(tables, key=len, reverse=True))))
+
+    def _with_input(self, part: Part, where: Array, columns: dict[str, Cells]) -> dict[str, Cells]:
+        batch, place = part.batch, {name: columns[name] for name in _PLACE if name in columns}
+        leading = _spelled([self.options.by], batch)
+        following = _spelled([None if place else self.options.group], batch)
+        following += list(batch.columns) if "*" in self.keep else _spelled(self.keep, batch)
+        file = {"file": Labels(np.zeros(len(where), np.int8), [str(part.name)])} if self.results.key == "file" else {}
+        wanted = {name: batch.columns[name] for name in leading + following}
+        taken = regroup.take(replace(batch, columns=wanted), where).columns if wanted else {}
+        names = _free_names(list(wanted), [*file, *columns])
+        self.copied |= {names[name]: name for name in wanted}
+        first, second = ({names[name]: taken[name] for name in each} for each in (leading, following))
+        return {**file, **first, **place, **second, **columns}
+
+
+def for_prediction(application: Application, keep: Sequence[str] = ()) -> Application:
+    """Weights play no part in it, and a response may be what is asked for."""
+    options = application.options
+    optional = application.optional | {*filter(None, [options.response])}
+    return replace(application.unweighted(), optional=optional, carried=[*keep, *filter(None, [options.group])])
+
+
+def _spelled(names: Iterable[str | None], batch: Batch) -> list[str]:
+    return [find_column(name, batch.columns, batch.origin.source) for name in names if name]
+
+
+def _free_names(names: list[str], reserved: list[str]) -> dict[str, str]:
+    """Scripts rely on the names of the new columns, so it is the input's that give way."""
+    free = {}
+    for name in names:
+        new = name
+        while new in reserved or (new != name and (new in names or new in free.values())):
+            new = f"input_{new}"
+        free[name] = new
+    return free
+
+
+def _has_gaps(cells: Cells) -> bool:
+    return not isinstance(cells, Labels) and bool(np.isnan(cells).any())
+
+
+def _blanked(columns: dict[str, Cells], blank: Array) -> dict[str, Cells]:
+    def emptied(cells: Cells) -> Cells:
+        if isinstance(cells, Labels):
+            return Labels(np.where(blank, -1, cells.codes), cells.texts)
+        return np.where(blank, np.nan, cells)
+
+    return {name: cells if name in _PLACE else emptied(cells) for name, cells in columns.items()}
