@@ -15,7 +15,7 @@ from emcli.errors import InputError
 from emcli.options import Options, convert
 from emcli.params import Params
 from emcli.protocol import Model, Recipe
-from emcli.result_checks import Damage, check_schema, check_shape, check_spec
+from emcli.result_checks import COLUMN, Damage, check_schema, check_shape, check_spec
 
 FORMAT = 1
 Document = dict[str, Any]
@@ -97,7 +97,7 @@ class Saved:
         with damage_in(source), np.errstate(all="ignore"):
             check_shape(document)
             options = _options(document, source)
-            schema = {name: _column(figures) for name, figures in document["data"]["columns"].items()}
+            schema = {name: _column(document, name) for name in document["data"]["columns"]}
             check_schema(schema, options)
             model = _build(schema, options)
             given = fields.read(model.layout, document["parameters"], model.labels, source)
@@ -112,7 +112,11 @@ def _options(document: Document, source: str) -> Options:
     return options
 
 
-def _column(figures: dict[str, Any]) -> Column:
+def _column(document: Document, name: str) -> Column:
+    figures = document["data"]["columns"][name]
+    if isinstance(key := figures.get("categories"), str):  # A vocabulary is stored once, among the parameters.
+        figures = figures | {"categories": document["parameters"].get(key)}
+    check_shape(figures, COLUMN, f"data.columns.{name}")
     frozen: dict[str, Any] = {key: tuple(each) if isinstance(each, list) else each for key, each in figures.items()}
     return Column(**frozen)
 

@@ -21,11 +21,11 @@ class Each:
     value: Any
 
 
-# A shape is a type, a tuple of the texts allowed, a list of one shape, or an object's shapes ("?" marks an optional key).
+# A shape is a type, a tuple of the texts allowed, a list of one shape, or the shapes of keys ("?": optional).
 _STATUS = ("converged", "max_iter", "degenerate")
-_MEASURES = "log_likelihood log_posterior inertia bound perplexity n_parameters aic aic3 bic sabic icl"
+_MEASURES = "log_likelihood log_posterior inertia bound n_parameters aic aic3 bic sabic icl"
 _FIGURES = {"status": _STATUS, "starts": Each(float), **{f"{key}?": float for key in _MEASURES.split()}}
-_COLUMN = {
+COLUMN = {
     "role?": get_args(Role),
     "categories?": [str],
     "open?": bool,
@@ -35,7 +35,7 @@ _COLUMN = {
 _RESULT = {
     "model": str,
     "spec": dict,
-    "data": {"files": [str], "n": float, "rows": float, "units": float, "columns": Each(_COLUMN)},
+    "data": {"files": [str], "n": float, "rows": float, "units": float, "columns": Each(dict)},
     "parameters": dict,
     "standard_errors?": dict,
     "fit": {**_FIGURES, "iterations": float, "passes": float, "trace": [float]},
@@ -84,9 +84,7 @@ def check_schema(schema: Schema, options: Options) -> None:
         place, categories = f"data.columns.{name}", column.categories or ()
         _require(len(set(categories)) == len(categories), f"{place} has a category twice")
         _require(len(column.counts) == len(categories), f"{place} must have one count for each category")
-        _require(
-            min(column.observed, column.variance, *column.counts) >= 0, f"{place} has a negative count or variance"
-        )
+        _require(min(column.observed, column.variance, *column.counts) >= 0, f"{place} has a negative figure")
         _require(column.categories != () or column.role == "label", f"{place} has an empty list of categories")
         _require(column.categories is not None or column.role != "label", f"{place} must have categories")
         _require(column.categories is None or column.role != "weight", f"{place} cannot have categories")

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from emcli.applying.arguments import Names, names_of
+from emcli.applying.arguments import READING_KEYS, Names, names_of
 from emcli.data import regroup
 from emcli.data.batch import Array, Batch, Labels, Origin, Source
 from emcli.data.encode import encode, unusable
@@ -23,14 +23,12 @@ from emcli.data.rows import Rows
 from emcli.data.schema import Column, Schema, having
 from emcli.errors import InputError, counted, listing, suggestion
 from emcli.monitor import Monitor
-from emcli.options import DECLARATIONS, READING, Options, convert
+from emcli.options import Options, convert
 from emcli.result import Saved
 from emcli.results import Results
 from emcli.threads import map_ahead
 
 T = TypeVar("T")
-
-READING_KEYS = (*(key for key, each in DECLARATIONS.items() if each.panel == READING), "threads")
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from emcli.applying.application import Application, Part, placeholder
 from emcli.applying.arguments import checked
-from emcli.data.batch import Array, Cells, Labels, Origin, Source
+from emcli.data.batch import Array, Cells, Origin, Source
 from emcli.data.encode import unusable
 from emcli.data.output import decoded
 from emcli.data.readers.request import batch_rows
@@ -64,6 +64,8 @@ class Sampler:
         if self.length and (self.design or not self.in_units):
             reason = "DATA gives the lengths" if self.design else "this fit has no sequences, cases or documents"
             raise InputError(f"--length does not apply: {reason}. Remove it.")
+        if self.design and self.saved.recipe.unit == "document":
+            raise InputError("Documents are simulated from the fit alone. Remove DATA, and give -n and --length.")
         rng, first = np.random.default_rng(self.seed), 1
         for template in self._from_design(rng) if self.design else self._from_nothing():
             yield Simulated(self._simulate(template, rng), template.offsets, first)
@@ -77,7 +79,8 @@ class Sampler:
         if self._counts_steps and not self.length and data["units"] <= 1:
             length = n
         else:
-            length = self.length or max(1, round(data["rows"] / max(data["units"], 1))) if self.in_units else 1
+            total = data["n" if self.saved.recipe.unit == "document" else "rows"]
+            length = self.length or max(1, round(total / max(data["units"], 1))) if self.in_units else 1
         size = n if self._counts_steps else n * length
         if min(length, size) > LONGEST:
             raise InputError(f"One {self.saved.recipe.unit} can be at most {LONGEST:,} long. Give a smaller --length.")
@@ -149,9 +152,3 @@ class Sampler:
             return run.table
         numbers = np.arange(run.first, run.first + len(run.offsets) - 1).repeat(np.diff(run.offsets))
         return {f"{name}_number" if name in run.table else name: numbers, **run.table}
-
-
-def symbols_of(run: Simulated) -> Labels | None:
-    """Its one column, if that is all that it has and is of words."""
-    cells, *others = run.table.values()
-    return cells if isinstance(cells, Labels) and not others else None

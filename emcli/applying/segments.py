@@ -12,7 +12,7 @@ from emcli.applying.possible import refuse_impossible
 from emcli.applying.predict import for_prediction
 from emcli.data.batch import Cells, Labels, Source
 from emcli.data.cells import as_labels
-from emcli.data.output import Table
+from emcli.data.output import Table, text_lines
 from emcli.errors import InputError
 from emcli.result import Saved
 
@@ -58,9 +58,7 @@ def bed_chunks(tables: Iterable[Table]) -> Iterator[bytes]:
     for table in tables:
         columns = _words(table["sequence"]), table["start"], table["end"], _words(table["label"])
         lines = zip(*(np.asarray(column).tolist() for column in columns), strict=True)
-        yield "".join(f"{name}\t{start}\t{end}\t{label}\n" for name, start, end, label in lines).encode(
-            errors="replace"
-        )
+        yield text_lines(f"{name}\t{start}\t{end}\t{label}" for name, start, end, label in lines)
 
 
 def _words(cells: Cells) -> Cells:

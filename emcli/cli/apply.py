@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from emcli.applying.arguments import READING_KEYS
 from emcli.cli.flags import Output, with_flags
 from emcli.cli.terminal import destination
 from emcli.errors import InputError
-from emcli.options import DECLARATIONS, READING
+from emcli.options import DECLARATIONS
 
 if TYPE_CHECKING:
     from emcli.applying.application import Application
@@ -22,9 +23,7 @@ Pick = Annotated[str | None, typer.Option(metavar="NAME", help="Use this one of 
 Ignore = Annotated[
     str | None, typer.Option(metavar="A,B", help="Columns of the fit to treat as missing; DATA need not have them.")
 ]
-reading_flags = with_flags(
-    {key: each for key, each in DECLARATIONS.items() if each.panel == READING or key in ("threads", "quiet")}
-)
+reading_flags = with_flags({key: DECLARATIONS[key] for key in (*READING_KEYS, "quiet")})
 _BINARY = ("parquet", "excel", "stata", "spss")
 
 

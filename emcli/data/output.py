@@ -38,6 +38,10 @@ def csv_chunks(tables: Iterable[Table], threads: int | None = None) -> Iterator[
     return map_ahead(_csv_text, _pieces(tables), threads)
 
 
+def text_lines(lines: Iterable[str]) -> bytes:
+    return "".join(f"{line}\n" for line in lines).encode(errors="replace")
+
+
 def data_frame(tables: Iterable[Table]) -> "pd.DataFrame":
     import pandas as pd
 
