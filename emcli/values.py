@@ -75,6 +75,8 @@ def many(item: Converter[T], *, distinct: bool = True) -> Converter[tuple[T, ...
     def convert(value: Any) -> tuple[T, ...]:
         if isinstance(value, Mapping):
             raise ValueError("must be a list, not a mapping.")
+        if value is None:
+            return ()
         if isinstance(value, str):
             value = [part.strip() for part in value.split(",")]
         items = tuple(map(item, value if isinstance(value, Iterable) else [value]))

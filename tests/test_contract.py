@@ -15,7 +15,7 @@ from emcli.engine.problem import Problem
 from emcli.fitting import fit_sources
 from emcli.monitor import Monitor
 from emcli.options import declarations
-from emcli.params import repeat
+from emcli.params import repeat, take
 from emcli.result import Saved, recipe_of
 from emcli.threads import Threads
 from tests.battery import all_cases
@@ -64,10 +64,14 @@ def agree(parameters, reference, tolerance):
     return all(np.allclose(ours[path], v, rtol=tolerance, atol=tolerance) for path, v in numbers(reference).items())
 
 
+def encoded(saved, frame):
+    batches = recipe_of(saved.options.model).read(frame, saved.options, Monitor(), ())
+    return [encode(saved.schema, batch) for batch in batches]
+
+
 def problem_of(document, frame):
     saved = Saved.of(document, "the fit")
-    batches = recipe_of(saved.options.model).read(frame, saved.options, Monitor(), ())
-    shards = InMemory([saved.model.prepare(encode(saved.schema, batch)) for batch in batches], Threads(1))
+    shards = InMemory([saved.model.prepare(rows) for rows in encoded(saved, frame)], Threads(1))
     return Problem(saved.model, saved.model.layout, shards, shards.threads), saved.params
 
 
@@ -80,12 +84,12 @@ def test_objective_equals_the_oracle_and_never_falls(case):
 
 
 def test_plain_em_rises_and_needs_no_guard_in_closed_form(case):
-    document = fit(case, starts=1, accelerate=False, tol=0, max_iter=8)
+    document = fit(case, starts=1, accelerate=False, tol=0, max_iter=25)
     trace = document["fit"]["trace"]
-    assert len(trace) == 9
+    assert len(trace) == 26
     assert trace[-1] >= trace[0]
     assert measure(document) == pytest.approx(case.oracle(document["parameters"], data(case.name)), rel=1e-9)
-    assert document["fit"]["passes"] == 9 or not Saved.of(document, "the fit").model.plan.exact
+    assert document["fit"]["passes"] == 26 or not Saved.of(document, "the fit").model.plan.exact
 
 
 @pytest.mark.parametrize("prior", [0, 3])
@@ -112,7 +116,15 @@ def test_truth_is_recovered(case):
 
 
 def test_start_is_not_the_truth(case):
-    starts = [fit(case, starts=1, max_iter=0, seed=seed)["parameters"] for seed in range(3)]
+    """Otherwise the comparison above would prove nothing."""
+    saved = Saved.of(fitted(case.name), "the fit")
+    model, rows = saved.model, encoded(saved, data(case.name))[0]
+    params = model.start(rows, 5, np.random.default_rng(0))
+    stats = model.expect(params, model.prepare(rows))
+    ordered = [model.canonical(take(params, [each]), take(stats, [each])) for each in range(5)]
+    starts = [
+        fields.write(model.layout, each, {**model.labels, **model.derive(each, take(stats, [0]))}) for each in ordered
+    ]
     assert not all(agree(start, case.truth, case.tolerance) for start in starts)
 
 

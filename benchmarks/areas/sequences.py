@@ -11,8 +11,7 @@ def one_pass(bench: Bench, k: int, family: str) -> Comparison:
 
 def decode(bench: Bench, task: str) -> Comparison:
     files = inputs.sequence(bench.size(1_000_000), 4, "gaussian"), inputs.sequence_start(4, "gaussian")
-    note = "Our time is that of `predict`, which also gives the posteriors." if task == "path" else ""
-    return Comparison(bench.inside("emcli_decode", *files), bench.inside("hmmlearn_fixed", task, *files), note)
+    return Comparison(bench.inside("emcli_decode", task, *files), bench.inside("hmmlearn_fixed", task, *files))
 
 
 def phage(bench: Bench) -> Comparison:

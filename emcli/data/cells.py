@@ -93,6 +93,8 @@ class Reading:
     def labels(self, raw: Labels) -> Cells:
         """Cells from texts as the file has them."""
         texts = [self._cleaned(text) for text in raw.texts]
+        if self.verbatim and not self._missing_numbers:
+            return recoded(raw, texts)
         values = [np.nan if text is None else _exact_number(text) for text in texts]
         if not (self.verbatim or raw.ordered or None in values):
             return self.numbers(np.array([*values, np.nan])[raw.codes])

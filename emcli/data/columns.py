@@ -109,7 +109,7 @@ class Chooser:
             return
         values = f"more than {MANY_VALUES} values" if seen.distinct > MOST_CATEGORIES else f"{seen.distinct:,} values"
         remedy = f"Leave it out with --exclude, or give its family in the spec: families: {{{name}: "
-        if not seen.is_text:
+        if not seen.is_labels:
             raise InputError(f"{self.source}: '{name}' is a number with {values}, too many to take for categories. "
                              f"{remedy}gaussian}} (or poisson, or categorical).")  # fmt: skip
         if _like_names(seen):
@@ -151,7 +151,7 @@ class Chooser:
 
     def given(self, name: str) -> Column:
         """A predictor or covariate: text, or a column with declared categories, becomes dummies."""
-        if not (self.surveys[name].is_text or self._declared(name)):
+        if not (self.surveys[name].is_labels or self._declared(name)):
             return self.numeric(name, "given")
         if not self._declared(name):
             self._refuse_guess(name, self.surveys[name])

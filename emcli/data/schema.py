@@ -20,6 +20,7 @@ class Column:
 
     # The rest is weighted, and filled in by `summarise`.
     observed: float = 0.0
+    missing: float = 0.0
     counts: tuple[float, ...] = ()  # of each category
     mean: float = 0.0
     variance: float = 0.0
@@ -49,7 +50,9 @@ def summarise(schema: Schema, rows: Rows) -> Schema:
     weights = None if rows.weights is None else rows.row_weights
     summary = dict(schema)
     for name, values in rows.columns.items():
-        column, seen = schema[name], present(values)
+        seen = present(values)
+        missing = len(seen) - np.count_nonzero(seen) if weights is None else weights[~seen].sum()
+        summary[name] = column = replace(schema[name], missing=float(missing))
         values, weight = (values, weights) if seen.all() else (values[seen], None if weights is None else weights[seen])
         observed = float(len(values) if weight is None else weight.sum())
         if column.categories is not None:
@@ -74,13 +77,14 @@ def combine(first: Schema, second: Schema) -> Schema:
 
 def _combine(a: Column, b: Column) -> Column:
     if not (a.observed and b.observed):
-        return a if a.observed else b
+        return replace(a if a.observed else b, missing=a.missing + b.missing)
     observed, apart = a.observed + b.observed, b.mean - a.mean
     share = b.observed / observed
     gaps = [gap for gap in (a.gap, b.gap, abs(a.low - b.low), abs(a.high - b.high)) if gap]
     return replace(
         a,
         observed=observed,
+        missing=a.missing + b.missing,
         counts=tuple(x + y for x, y in zip(a.counts, b.counts, strict=True)),
         mean=a.mean + share * apart,
         variance=(1 - share) * a.variance + share * b.variance + share * (1 - share) * apart**2,

@@ -44,7 +44,15 @@ class Survey:
     @property
     def is_text(self) -> bool:
         """Words, and not numbers with a few blemishes."""
-        return self.numeric + self.nearly_numeric < self.observed / 2 or self.order is not None
+        if self.order is not None or self.numeric + self.nearly_numeric >= self.observed / 2:
+            return self.order is not None
+        # Most cells may be one unlisted marker, such as '?', among many different numbers.
+        return self.texts is None or not self.numeric or self.distinct < 5 * sum(not is_number(t) for t in self.texts)
+
+    @property
+    def is_labels(self) -> bool:
+        """Text, or a few recurring values such as 1st, 2nd and 3rd."""
+        return self.is_text or (self.numeric < self.observed / 2 and self.distinct <= self.observed / 4)
 
     def categories(self) -> tuple[str, ...]:
         """In the file's own order, or else numbers by value and then words by spelling."""

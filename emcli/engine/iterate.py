@@ -113,7 +113,7 @@ class _Climbers:
         # A step that is impossible even at half its length has met a singularity.
         collapsed = fell & np.isinf(gain) & (self.length < 0.5) & self.problem.model.plan.exact
         self._end(collapsed, "degenerate")
-        self._end((self.length < _SHORTEST) & ~collapsed, "converged")
+        self._end(fell & ~collapsed & ((self.length < _SHORTEST) | (self.quiet >= 2)), "converged")
 
     def _count_quiet(self, gain: Array, accepted: Array) -> None:
         """The stopping rule. A small gain proves nothing on a plateau; the gain still to come must be small."""

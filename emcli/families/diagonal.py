@@ -106,7 +106,7 @@ class DiagonalGaussian(Family):
         if self.structure.volume == self.structure.shape == "V":
             variances = ratio(spread, mass, variances)
         else:  # Columns with gaps are brought up to one size, by the squares that their missing cells would have.
-            variances = self.structure.variances(spread + (sizes[..., None] - mass) * variances, sizes)
+            variances = self.structure.variances(spread + (sizes[..., None] - mass) * variances, sizes, variances)
         return {"gaussian.means": params["gaussian.means"] + shift, "gaussian.variances": variances}
 
     def gradient(self, params: Params, stats: Stats) -> Params:
@@ -118,7 +118,8 @@ class DiagonalGaussian(Family):
 
     def flaws(self, params: Params, stats: Stats) -> Flaws:
         columns = {name: self.schema[name] for name in self.columns}
-        return spikes(stats["gaussian.seen"].max(-1), params["gaussian.variances"], columns)
+        sizes = stats["gaussian.seen"].max(-1)
+        return spikes(sizes, params["gaussian.variances"], columns, means=params["gaussian.means"])
 
     def impute(self, params: Params, rows: Rows, posteriors: Array) -> dict[str, Array]:
         return expected(self.columns, params["gaussian.means"][0], posteriors)

@@ -97,7 +97,8 @@ class Gaussian(Family):
         return {"means": (precisions @ moments[..., 1:, :1])[..., 0], self.spread: precisions @ excess @ precisions / 2}
 
     def flaws(self, params: Params, stats: Stats) -> Flaws:
-        return spikes(stats["mass"], params[self.spread], {name: self.schema[name] for name in self.columns})
+        columns = {name: self.schema[name] for name in self.columns}
+        return spikes(stats["mass"], params[self.spread], columns, means=params["means"])
 
     def impute(self, params: Params, rows: Rows, posteriors: Array) -> dict[str, Array]:
         completed = Residuals(self.ellipsoids(params), self.prepare(rows)).values[0] + params["means"][0, :, :, None]

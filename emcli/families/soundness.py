@@ -14,10 +14,13 @@ from emcli.families.linalg import SINGULAR, correlations, diagonal, eigen, white
 from emcli.protocol import Flaws
 
 _FLAT = 0.02  # of the pooled variance
+_SAME = 1e-4  # sds
 _SLACK = 1e-3  # Expected sizes fall just short of whole numbers.
 
 
-def spikes(sizes: Array, spread: Array, columns: Mapping[str, Column], dimension: int | None = None) -> Flaws:
+def spikes(
+    sizes: Array, spread: Array, columns: Mapping[str, Column], dimension: int | None = None, means: Array | None = None
+) -> Flaws:
     """`spread` is variances (starts, k, d) or covariances (starts, k, d, d). A regression gives its number of
     coefficients as `dimension`."""
     k, full = sizes.shape[1], spread.ndim == 4
@@ -42,5 +45,14 @@ def spikes(sizes: Array, spread: Array, columns: Mapping[str, Column], dimension
         narrowest = column.gap * (0.5 if graded else 1e-6)
         tests.append((~(variances[..., j] > narrowest**2), f"sits on tied values of '{name}'"))
     tests.append((singular, "has a singular covariance"))
+    if means is not None:
+        tests.append((_copies(means, variances), "is a copy of another"))
     failed = np.array([test.any(1) for test, _ in tests]).T
     return [f"a component {tests[row.argmax()][1]}" if row.any() else None for row in failed]
+
+
+def _copies(means: Array, variances: Array) -> Array:
+    """Equal components are a saddle, on which EM can stay for ever. In the order of any projection, they are neighbours."""
+    scaled = np.concatenate([means / np.sqrt(variances.min(1, keepdims=True)), np.log(variances)], axis=-1)
+    order = np.argsort(scaled @ np.sqrt(np.arange(2, scaled.shape[-1] + 2)), axis=1)
+    return abs(np.diff(np.take_along_axis(scaled, order[..., None], 1), axis=1)).max(-1) < _SAME

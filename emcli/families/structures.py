@@ -43,16 +43,15 @@ class Structure:
         shape = _pooled(logs - volume, self.shape) * (self.shape != "I")
         return np.broadcast_to(_pooled(volume, self.volume) + shape, logs.shape)
 
-    def variances(self, spread: Array, sizes: Array) -> Array:
+    def variances(self, spread: Array, sizes: Array, previous: Array) -> Array:
         """The M-step along fixed axes, from each component's sums of squares along them."""
         sizes = _pooled(sizes[..., None], self.volume)
         if self.volume == self.shape:
             return np.broadcast_to(_pooled(spread, self.volume) / sizes, spread.shape)
-        volume = _pooled(spread.mean(-1, keepdims=True), self.volume) / sizes
-        shape = np.ones_like(spread)
+        volume = previous.sum(-1, keepdims=True)
         # One shape for unequal volumes has no closed form, but each has one given the other.
-        for _ in range({"I": 0, "V": 1, "E": 5}[self.shape]):
-            shape = _pooled(spread / volume, self.shape)
+        for _ in range(3 if self.shape == "E" else 1):
+            shape = np.ones_like(spread) if self.shape == "I" else _pooled(spread / volume, self.shape)
             shape = shape / np.exp(np.log(shape).mean(-1, keepdims=True))
             volume = _pooled((spread / shape).mean(-1, keepdims=True), self.volume) / sizes
         return np.broadcast_to(volume * shape, spread.shape)
@@ -71,7 +70,7 @@ class Structure:
             axes = eigen(_pooled(scatter / previous[..., :1, :1] * previous[:, :1, :1, :1], "E"))[1]
         else:
             axes = self._turned(self.axes(previous), scatter, sizes)
-        return compose(self.variances(_along(axes, scatter), sizes), axes) * outer(sds, sds)
+        return compose(self.variances(_along(axes, scatter), sizes, diagonal(previous)), axes) * outer(sds, sds)
 
     def axes(self, covariances: Array) -> Array:
         """The eigenvectors. Matrices that share them also share them with any blend."""
@@ -87,7 +86,7 @@ class Structure:
             partner = (turn - each) % len(each)
             rotated = axes.mT @ scatter @ axes
             spread = diagonal(rotated)
-            precision = 1 / self.variances(spread, sizes)
+            precision = 1 / self.variances(spread, sizes, spread)
             contrast = precision[..., partner] - precision
             across = (contrast * (rotated[..., each, partner] + rotated[..., partner, each])).sum(1, keepdims=True)
             along = (contrast * (spread - spread[..., partner])).sum(1, keepdims=True)

@@ -191,7 +191,7 @@ def _unchain(chain: Array) -> Params:
 
 def _usual_family(seen: Survey) -> str:
     few = seen.whole and seen.distinct <= min(MANY_VALUES, max(seen.observed / 2, 2))
-    return "categorical" if seen.is_text or (few and not seen.word) else "gaussian"
+    return "categorical" if seen.is_labels or (few and not seen.word) else "gaussian"
 
 
 def _longest(batch: Batch) -> int:

@@ -145,6 +145,8 @@ class KMeans(Model):
     def predict(self, params: Params, rows: Rows, brief: bool) -> Iterator[tuple[Array, dict[str, Cells]]]:
         labels = self._labels(params, rows)
         distances = np.sqrt(np.nansum((rows.matrix(self.columns).T - params["centers"][0, labels]) ** 2, axis=1))
+        if (blank := ~rows.observed(self.columns)).any():
+            labels[blank], distances[blank] = -1, np.nan
         yield np.arange(rows.size), label_column(self.names, labels) | {"distance": distances}
 
     def impute(self, params: Params, rows: Rows) -> dict[str, Array]:

@@ -38,8 +38,10 @@ def component_names(schema: Schema, options: Options, k: int) -> list[str]:
 
 
 def label_column(names: Sequence[str], labels: Array) -> dict[str, Cells]:
-    numbered = all(name == str(number) for number, name in enumerate(names))
-    return {"label": labels if numbered else Labels(labels, names)}
+    """The label −1 is left blank."""
+    if any(name != str(number) for number, name in enumerate(names)):
+        return {"label": Labels(labels, names)}
+    return {"label": labels if labels.min(initial=0) >= 0 else np.where(labels < 0, np.nan, labels)}
 
 
 def posterior_columns(names: Sequence[str], posteriors: Array) -> dict[str, Cells]:

@@ -1,0 +1,117 @@
+"""Stopping, acceleration, the search and the choice of k."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import emcli
+from tests.conftest import SAMPLES
+
+
+def fit(model, data, **options):
+    return emcli.fit(model, data, **options).to_dict()
+
+
+def overlapping(n=3000):
+    rng = np.random.default_rng(3)
+    return np.where(rng.random(n) < 0.75, rng.normal(0, 1, n), rng.normal(1.5, 1.1, n))
+
+
+@pytest.mark.parametrize(
+    ("model", "data", "options"),
+    [
+        ("gmm", overlapping(), {"init": {"weights": [0.5, 0.5], "means": [-1, 1], "covariances": [1, 1]}}),
+        (
+            "mixture",
+            SAMPLES / "death_notices.csv",
+            {"family": "poisson", "weight": "days", "init": {"columns": {"deaths": {"rates": [1, 3]}}}},
+        ),
+    ],
+)
+def test_slow_fits_take_a_tenth_of_the_passes_and_reach_the_same_top(model, data, options):
+    fast, plain = (fit(model, data, accelerate=accelerate, **options)["fit"] for accelerate in (True, False))
+    assert fast["status"] == plain["status"] == "converged"
+    assert 10 * fast["passes"] < plain["passes"]
+    assert fast["log_likelihood"] == pytest.approx(plain["log_likelihood"], abs=1e-5)
+
+
+@pytest.mark.parametrize("accelerate", [True, False])
+def test_tolerance_bounds_the_gain_still_to_come(accelerate):
+    options = {"init": {"weights": [0.5, 0.5], "means": [-1, 1], "covariances": [1, 1]}}
+    top = fit("gmm", overlapping(), tol=1e-13, **options)["fit"]["log_likelihood"]
+    stopped = fit("gmm", overlapping(), tol=1e-8, accelerate=accelerate, **options)["fit"]["log_likelihood"]
+    assert top - stopped < 3 * 1e-8 * 3000
+
+
+def test_a_probability_near_zero_that_should_grow_does():
+    options = {"family": "poisson", "weight": "days"}
+    init = {"weights": [1e-14, 1 - 1e-14], "columns": {"deaths": {"rates": [0.5, 2.1569]}}}
+    result = fit("mixture", SAMPLES / "death_notices.csv", init=init, **options)
+    assert result["fit"]["log_likelihood"] == pytest.approx(-1989.94586, abs=1e-4)
+
+
+def test_many_clusters_are_all_found():
+    rng = np.random.default_rng(0)
+    centers = 8.0 * np.array([(a, b) for a in range(6) for b in range(6)])
+    points = centers.repeat(25, axis=0) + rng.normal(size=(900, 2))
+    for model, key, options in [("kmeans", "centers", {}), ("gmm", "means", {"covariance": "EII"})]:
+        found = np.array(fit(model, points, k=36, **options)["parameters"][key])
+        assert np.linalg.norm(centers[:, None] - found, axis=2).min(1).max() < 1
+
+
+def test_a_sorted_large_file_is_sampled_from_end_to_end():
+    rng = np.random.default_rng(0)
+    sizes, means = [90_000, 49_000, 1000], [0, 6, 12]
+    values = np.concatenate([rng.normal(mean, 1, size) for size, mean in zip(sizes, means, strict=True)])
+    assert np.ravel(fit("gmm", values, k=3)["parameters"]["means"]) == pytest.approx(means, abs=0.1)
+
+
+def test_without_k_it_grows_until_bic_has_twice_failed():
+    result = fit("gmm", SAMPLES / "faithful.csv")
+    assert [entry["k"] for entry in result["selection"]] == [1, 2, 3, 4]
+    assert result["spec"]["k"] == 2
+    assert result["fit"]["bic"] == min(entry["bic"] for entry in result["selection"])
+
+
+def test_it_says_when_k_stopped_at_its_limit():
+    values = (20 * 3.0 ** np.arange(14)).repeat(30) + np.random.default_rng(0).normal(size=420)
+    result = fit("gmm", values, covariance="tied", starts=5)
+    assert result["spec"]["k"] == len(result["selection"]) == 12
+    assert "stopped growing at 12" in result["warnings"][0]
+
+
+def test_every_pair_of_k_and_covariance_is_ranked():
+    result = fit("gmm", SAMPLES / "iris.csv", k="1..3", covariance="all")
+    assert len({(entry["k"], entry["covariance"]) for entry in result["selection"]}) == 42
+    assert (result["spec"]["k"], result["spec"]["covariance"]) == (2, "VEV")
+
+
+def test_when_every_start_is_unsound_the_result_says_so_and_still_loads(run, tmp_path):
+    pd.DataFrame({"x": [1.0, 2.0, 3.0] * 20}).to_csv(tmp_path / "ties.csv", index=False)
+    done = run("fit", "gmm", "ties.csv", "-k", 3, "-o", "fit.json", exit=3)
+    assert "tied values of 'x'" in done.stderr
+    assert json.loads((tmp_path / "fit.json").read_text())["fit"]["status"] == "degenerate"
+    assert np.isfinite(run("score", "fit.json", "ties.csv").json["log_likelihood"])
+
+
+def test_the_trace_file_has_every_iteration(run, tmp_path):
+    result = run("fit", "gmm", SAMPLES / "faithful.csv", "-k", 2, "--trace", "trace.jsonl").json
+    lines = [json.loads(line) for line in (tmp_path / "trace.jsonl").read_text().splitlines()]
+    assert [line["objective"] for line in lines] == result["fit"]["trace"]
+    assert sum(lines[0]["expected_counts"]) == pytest.approx(272)
+    assert sorted(lines[-1]["parameters"]["weights"]) == sorted(result["parameters"]["weights"])
+
+
+@given(st.integers(0, 2**32), st.integers(1, 4), st.sampled_from(["full", "tied", "diag", "VEE", "EVE", "EEV"]))
+def test_the_trace_never_falls_and_ends_at_the_saved_parameters(seed, k, covariance):
+    rng = np.random.default_rng(seed)
+    points = rng.standard_t(3, (60, 3)) * rng.lognormal(0, 2, 3)
+    fitted = emcli.fit("gmm", points, k=k, covariance=covariance, starts=2, seed=seed, max_iter=60)
+    trace = fitted.to_dict()["fit"]["trace"]
+    assert (np.diff(trace) >= 0).all()
+    if fitted.to_dict()["fit"]["status"] != "degenerate":
+        assert fitted.score(points)["log_likelihood"] == pytest.approx(trace[-1], rel=1e-8)

@@ -1,0 +1,93 @@
+"""The recursions against enumeration, and what is particular to sequences."""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+from scipy.special import logsumexp
+
+import emcli
+from emcli.models import chain
+
+
+def every_path(start, transitions, log_densities):
+    paths = np.array(list(itertools.product(range(len(start)), repeat=len(log_densities))))
+    with np.errstate(divide="ignore"):
+        prior = np.log(start)[paths[:, 0]] + np.log(transitions)[paths[:, :-1], paths[:, 1:]].sum(1)
+    return paths, prior + log_densities[np.arange(len(log_densities)), paths].sum(1)
+
+
+@given(st.integers(0, 2**32), st.sampled_from([2, 3]), st.booleans(), st.sampled_from([1, 30]))
+def test_likelihood_posteriors_path_and_one_step_equal_enumeration(seed, k, left_to_right, distance):
+    rng = np.random.default_rng(seed)
+    transitions = rng.dirichlet(np.ones(k), k) * (np.tri(k).T if left_to_right else 1)
+    transitions /= transitions.sum(1, keepdims=True)
+    start, means = rng.dirichlet(np.ones(k)), distance * np.arange(k)
+    steps = rng.choice(means, 6) + rng.normal(size=6)
+    steps[rng.integers(6)] = np.nan
+    paths, joint = every_path(start, transitions, np.nan_to_num(stats.norm.logpdf(steps[:, None], means)))
+    chances = np.exp(joint - logsumexp(joint))
+
+    init = {"start": start, "transitions": transitions, "means": means, "covariances": np.ones(k)}
+    fitted = emcli.fit("hmm", steps, init=init, max_iter=0)
+    assert fitted.to_dict()["fit"]["log_likelihood"] == pytest.approx(logsumexp(joint), rel=1e-10)
+    table = fitted.predict(steps)
+    assert joint[np.flatnonzero((paths == table["label"].to_numpy()).all(1))[0]] == pytest.approx(joint.max())
+    assert table["p_0"].to_numpy() == pytest.approx(chances @ (paths == 0), abs=1e-10)
+
+    stepped = emcli.fit("hmm", steps, init=init, fixed=["means", "covariances"], max_iter=1, accelerate=False)
+    counts = np.zeros((k, k))
+    np.add.at(counts, (paths[:, :-1], paths[:, 1:]), chances[:, None])
+    visited = counts.sum(1) > 1e-6
+    estimate = np.array(stepped.to_dict()["parameters"]["transitions"])
+    assert estimate[visited] == pytest.approx(counts[visited] / counts[visited].sum(1, keepdims=True), abs=1e-6)
+    assert estimate.sum(1) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("transitions", [[[0.9, 0.1], [0.2, 0.8]], [[0.999, 0.001], [0, 1]]])
+def test_pieces_and_checkpoints_change_nothing(monkeypatch, transitions):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {"x": rng.normal(size=5000) + 6 * (np.arange(5000) // 300 % 2), "run": np.arange(5000) // 2700}
+    )
+    init = {"start": [0.5, 0.5], "transitions": transitions, "means": [0, 5], "covariances": [1, 2]}
+
+    def outcome():
+        fitted = emcli.fit("hmm", frame, group="run", init=init, max_iter=2, accelerate=False)
+        return fitted.to_dict()["fit"]["trace"], fitted.predict(frame)
+
+    whole = outcome()
+    monkeypatch.setattr(chain, "_PIECE", 1)
+    monkeypatch.setattr(chain, "_KEPT", 1)
+    pieces = outcome()
+    assert pieces[0] == pytest.approx(whole[0], rel=1e-12)
+    pd.testing.assert_frame_equal(pieces[1], whole[1], atol=1e-10)
+
+
+def test_with_equal_rows_it_is_a_mixture():
+    values = np.random.default_rng(0).poisson([2, 9, 9], (200, 3)).ravel()
+    mixture = emcli.fit("mixture", values, k=2, family="poisson").to_dict()
+    weights, columns = mixture["parameters"]["weights"], mixture["parameters"]["columns"]
+    init = {"start": weights, "transitions": [weights] * 2, "columns": columns}
+    result = emcli.fit("hmm", values, family="poisson", init=init, max_iter=0).to_dict()
+    assert result["fit"]["log_likelihood"] == pytest.approx(mixture["fit"]["log_likelihood"], rel=1e-12)
+
+
+def test_more_states_than_are_unrolled():
+    rng = np.random.default_rng(0)
+    k, steps = 11, rng.normal(size=4)
+    start, transitions, means = rng.dirichlet(np.ones(k)), rng.dirichlet(np.ones(k), k), rng.normal(size=k)
+    init = {"start": start, "transitions": transitions, "means": means, "covariances": np.ones(k)}
+    paths, joint = every_path(start, transitions, stats.norm.logpdf(steps[:, None], means))
+    fitted = emcli.fit("hmm", steps, init=init, max_iter=0)
+    assert fitted.to_dict()["fit"]["log_likelihood"] == pytest.approx(logsumexp(joint))
+    assert fitted.predict(steps)["label"].tolist() == paths[joint.argmax()].tolist()
+
+
+def test_the_reading_is_printed(run, tmp_path):
+    (tmp_path / "seq.txt").write_text("a b c a\nb b a d c\n")
+    assert "2 sequences, 9 steps, 4 symbols" in run("fit", "hmm", "seq.txt", "-k", 1).stderr
