@@ -11,12 +11,12 @@ from emcli import fields
 from emcli.data.schema import Schema
 from emcli.errors import InputError
 from emcli.fields import Given
-from emcli.options import DECLARATIONS, MODEL, Options, declarations
+from emcli.options import DECLARATIONS, MODEL, TEXT, Options, declarations
 from emcli.params import Layout
 from emcli.protocol import Model
 from emcli.result import Saved, read_documents
 
-_NOT_INHERITED = ("prior", "fixed", "criterion")
+_NOT_INHERITED = ("prior", "fixed", "criterion", "text", "vocabulary")
 _INHERITED = ("columns", "response", "predictors", "shared", "exposure", "covariates", "group")
 
 
@@ -39,11 +39,9 @@ def earlier_fit(options: Options) -> Saved | None:
 
 def inheriting(options: Options, earlier: Saved) -> Options:
     """The earlier fit's model, columns and categories, wherever the user gave none, so that its parameters apply."""
-    keys = [key for key in declarations(options.model) if DECLARATIONS[key].panel == MODEL or key in _INHERITED]
+    keys = [key for key in declarations(options.model) if DECLARATIONS[key].panel in (MODEL, TEXT) or key in _INHERITED]
     unset = [key for key in keys if key not in _NOT_INHERITED and getattr(options, key) == getattr(Options, key)]
     options = replace(options, **{key: getattr(earlier.options, key) for key in unset})
-    if "categories" not in declarations(options.model):
-        return options
     known = {name: c.categories for name, c in earlier.schema.items() if c.categories and c.role != "label"}
     return replace(options, categories={**known, **(options.categories or {})} or None)
 
@@ -76,7 +74,10 @@ def starting_values(model: Model, options: Options, earlier: Saved | None) -> tu
             if abs(block.domain.encode(projected) - block.domain.encode(values)).max(initial=0) > 1e-6:
                 if not earlier:
                     key = ".".join(next(iter(block.fields)))
-                    raise InputError(f"init: {key} does not have the structure of this model. Check --covariance.")
+                    raise InputError(
+                        f"init: {key} does not have the structure of this model. "
+                        "Check --covariance, and that references are 0 and shared terms equal."
+                    )
                 given.values[name] = projected
     layout = model.layout.fixing(given.masks(options.fixed))
     return given, layout if earlier else layout.fixing(given.typed_zeros())

@@ -82,8 +82,9 @@ class Options:
         "Structure and states from a BIF file. In a spec, also each node's parents.")
     hidden: dict[str, int | tuple[str, ...]] | None = option(v.mapping(v.whole_or(1, _names)), MODEL, "",
         "For each node that is never observed, its number of states or their names.")
-    alpha: float | None = option(v.number(above=True), MODEL, "X", "Dirichlet prior on a document's topic shares.")
-    eta: float | None = option(v.number(above=True), MODEL, "X", "Dirichlet prior on a topic's words.")
+    alpha: float | None = option(v.number(above=True), MODEL, "X",
+        "Dirichlet prior on a document's topic shares (default 0.1).")
+    eta: float | None = option(v.number(above=True), MODEL, "X", "Dirichlet prior on a topic's words (default 0.01).")
     learn_alpha: bool = option(v.switch, MODEL, None, "Estimate alpha for each topic.", default=False)
     prior: float = option(v.number(), MODEL, "N",
         "MAP estimation with N pseudo-cases that look like the whole data (default 0).", default=0.0)
@@ -109,10 +110,12 @@ class Options:
 
     text: str | None = option(v.text, TEXT, "COL", "The column of a table that holds the documents.")
     vocabulary: str | None = option(v.text, TEXT, "FILE", "The words of a Matrix Market file, one a line.")
-    stop_words: str | None = option(v.text, TEXT, "LANG|FILE", "Words to remove: a language, a file, or none.")
-    min_count: int | None = option(v.whole(1), TEXT, "N", "Remove words that occur fewer times than this.")
+    stop_words: str | None = option(v.text, TEXT, "LANG|FILE",
+        "Words to remove: languages such as de or en,zh (the default), a file, or none.")
+    min_count: int | None = option(v.whole(1), TEXT, "N",
+        "Remove words that occur fewer times than this (default 1 to 5, by the size of the corpus).")
     max_share: float | None = option(v.number(0, 1, above=True), TEXT, "X",
-        "Remove words that occur in more than this share of the documents.")
+        "Remove words that occur in more than this share of the documents (default 0.5; 1 in a small corpus).")
     keep_case: bool = option(v.switch, TEXT, None, "Do not lower-case the words.", default=False)
 
     starts: int | None = option(v.whole(1, 1_000_000), SEARCH, "N",

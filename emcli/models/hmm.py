@@ -19,6 +19,7 @@ from emcli.data.survey import Survey
 from emcli.domains import Simplex, pseudo_likelihood
 from emcli.errors import InputError
 from emcli.families.assemble import assemble, choose_families, families_of
+from emcli.families.design import require_independent
 from emcli.families.product import Product
 from emcli.models.chain import KERNELS, Lattice, Piece, cut, near_zero, unfloored
 from emcli.models.posteriors import component_names, label_column, posterior_columns
@@ -52,7 +53,7 @@ class HiddenMarkov(Model):
             starts=200 if k > 1 else 1,
             window=750,
             exact=family.exact,
-            distinct=family.outcomes == np.inf,
+            distinct=family.outcomes == np.inf and not family.given,
         )
 
     def prepare(self, rows: Rows) -> Sequences:
@@ -211,6 +212,7 @@ def _choose(batches: Shards[Batch], options: Options, monitor: Monitor) -> tuple
     elif not options.family and list(chooser.surveys) == [SYMBOL] and chooser.surveys[SYMBOL].is_text:
         chooser.options = replace(chooser.options, family="categorical")  # however many words there are
     schema, options = choose_families(chooser, _usual_family)
+    require_independent(batches, schema, options)
     if set(families_of(schema, options).values()) == {"gaussian"}:
         options = replace(options, covariance=options.covariance or ("full",))
     elif options.covariance and "gaussian" not in families_of(schema, options).values():
