@@ -12,7 +12,7 @@ app = typer.Typer()
 @app.command()
 def export(fit: FitFile, output: Output = None) -> None:
     """A fitted Bayesian network as a BIF file, for pyAgrum, pgmpy and others."""
-    from emcli.errors import InputError
+    from emcli.errors import InputError, listing
     from emcli.initial import read_results
     from emcli.models.bayesnet import BayesNet
     from emcli.models.bayesnet.bif import spellings, write_bif
@@ -26,7 +26,8 @@ def export(fit: FitFile, output: Output = None) -> None:
         raise InputError(f"{fit} is a fit of {saved.options.model}. Only a fit of bayesnet can be written as BIF.")
     with destination(output, inputs=[fit]) as file:
         file.writelines(line.encode() for line in write_bif(model.network, model.tables(saved.params)))
-    for names in (model.network.names, *model.network.states):
-        for name, word in zip(names, spellings(names), strict=True):
-            if name != word:
-                say(f"Warning: BIF has no way to spell '{name}', so it is written as {word}.")
+    changed = {
+        f"'{old}' as {new}": None for each in spellings(model.network) for old, new in each.items() if old != new
+    }
+    if changed:
+        say(f"Warning: BIF cannot spell every name, so the file has {listing(changed)}.")

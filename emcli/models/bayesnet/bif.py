@@ -15,11 +15,13 @@ MOST_BYTES = 100_000_000
 _ROUNDING = 0.02  # Published networks have rows such as 0.33, 0.33, 0.33.
 _MARKS = "{}()[],;|"
 _TOKEN = re.compile(r'\s+|//[^\n]*|/\*.*?(?:\*/|\Z)|("[^"\n]*"|[{}()\[\],;|]|[^\s{}()\[\],;|]+)', re.DOTALL)
+_LETTERS = "A-Za-z0-9_.%-"
+_WORD = rf"(?![0-9]+[eE][0-9-])[0-9]*[A-Za-z_][{_LETTERS}]*"  # 1a is one, but 1e5 is a number
 _KEYWORDS = ("network", "variable", "probability", "property", "type", "discrete", "default", "table")
 
 
 def read_bif(path: str) -> tuple[dict[str, tuple[str, ...]], dict[str, tuple[str, ...]]]:
-    """Each node's parents and states. The tables are checked, since a wrong one betrays a damaged file, but not kept."""
+    """Each node's parents and states. The tables are only checked: a wrong one betrays a damaged file."""
     with opened(path) as file:
         content = file.stream.read(MOST_BYTES + 1)
     if len(content) > MOST_BYTES:
@@ -163,23 +165,28 @@ def _from_one(total: float) -> float:
     return abs(total - 1)
 
 
-def spellings(names: Sequence[str]) -> list[str]:
-    """Distinct words that BIF readers accept: the names themselves, wherever they are such words."""
-    taken, words = set(names), []
+def spellings(network: Network) -> list[dict[str, str]]:
+    """How a file spells the names of the nodes, and then the states of each. Only a state may be a number."""
+    return [_spelled(network.names, _WORD), *(_spelled(each, rf"{_WORD}|[+-]?[0-9]+") for each in network.states)]
+
+
+def _spelled(names: Sequence[str], pattern: str) -> dict[str, str]:
+    """Distinct words that strict readers accept: the names themselves, wherever they are such words."""
+    taken, words = set(names), {}
     for name in names:
-        word = re.sub(r"[^A-Za-z0-9_.%-]", "_", name)
-        if word in _KEYWORDS or not re.fullmatch(r"[A-Za-z_].*|\d+", word):
+        word = name if re.fullmatch(pattern, name) else re.sub(f"[^{_LETTERS}]", "_", name)
+        if word in _KEYWORDS or not re.fullmatch(pattern, word):
             word = "_" + word
         while word != name and word in taken:
             word += "_"
         taken.add(word)
-        words.append(word)
+        words[name] = word
     return words
 
 
 def write_bif(network: Network, tables: Sequence[Array]) -> Iterator[str]:
     """The lines of a file. Each row of a table is labelled, so no reader has to guess their order."""
-    names, states = spellings(network.names), [spellings(each) for each in network.states]
+    names, *states = (list(words.values()) for words in spellings(network))
     yield "network emcli {\n}\n"
     for name, labels in zip(names, states, strict=True):
         yield f"variable {name} {{\n  type discrete [ {len(labels)} ] {{ {', '.join(labels)} }};\n}}\n"

@@ -198,11 +198,11 @@ def _distribute(graph: Any, tree: Any, maps: Any, weight: float, work: Any, coun
 
 
 @njit(**JIT)
-def _marginals(graph: Any, codes: Any, row: int, tree: Any, work: Any, posteriors: Any) -> None:
+def _marginals(graph: Any, codes: Any, row: int, weight: float, tree: Any, work: Any, posteriors: Any) -> None:
     nodes, line = len(graph), 0
     for node in range(nodes):
         if codes[row, node] >= 0:
-            posteriors[line + codes[row, node], row] = 1.0
+            posteriors[line + codes[row, node], row] = weight
         else:
             clique = tree[nodes + node, _CLIQUE]
             for entry in range(tree[nodes + node, _ENTRIES]):
@@ -240,7 +240,7 @@ def propagate() -> Any:
                 values[start, row] = _collect(graph, tree, maps, logs[start], work)
                 _distribute(graph, tree, maps, weights[row], work, counts[start])
             if len(posteriors):
-                _marginals(graph, codes, row, tree, work, posteriors)
+                _marginals(graph, codes, row, weights[row], tree, work, posteriors)
         return 0.0
 
     return run

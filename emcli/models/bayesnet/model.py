@@ -65,7 +65,7 @@ class BayesNet(Model):
         rows = max(1.0, *(self.schema[name].observed for name in self.columns))
         wanted = 200 if self.gaps.max() == 1 else 20 if self.gaps.any() else 1
         return Plan(
-            cost=8 * len(network.names) + 10 * float(work) + 20 * network.size / rows,
+            cost=15 * len(network.names) + 20 * float(work) + 20 * network.size / rows,
             sample=max(5000, 20 * self.layout.n_parameters),
             starts=min(wanted, _START_NUMBERS // network.size),
             outcomes=math.prod(float(network.sizes[network.number[name]]) for name in self.columns),
