@@ -4,6 +4,7 @@ It is a first line that says whose it is, and then records, each behind its leng
 appended, so a stop at any moment can tear no more than the last.
 """
 
+import errno
 import hashlib
 import json
 import os
@@ -50,20 +51,17 @@ class Checkpoint:
         if not self.recording:
             return
         content = _FRAME.pack(len(record), zlib.crc32(record)) + record
-        if self._end + len(content) > MOST_BYTES:
-            return self._give_up(f"it has reached its limit of {MOST_BYTES / 1e9:g} GB")
         try:
+            if self._end + len(content) > MOST_BYTES:
+                raise OSError(errno.EFBIG, f"it has reached its limit of {MOST_BYTES / 1e9:g} GB")
             self._file.seek(self._end)
             if self._file.write(content) < len(content):
-                return self._give_up("the disk is full")
+                raise OSError(errno.ENOSPC, "there is no room")
             self._end += len(content)
             self._file.truncate()
         except OSError as error:
-            self._give_up(error.strerror)
-
-    def _give_up(self, reason: str | None) -> None:
-        self.recording = False
-        self._monitor.warn(f"The checkpoint {self._path} keeps no progress from here on: {reason}.")
+            self.recording = False
+            self._monitor.warn(f"The checkpoint {self._path} keeps no progress from here on: {error.strerror}.")
 
 
 @contextmanager

@@ -12,7 +12,6 @@ from emcli.checkpoint import digest, discard_checkpoint, open_checkpoint, shard_
 from emcli.data.batch import Source
 from emcli.data.dataset import Dataset, build_dataset
 from emcli.data.shards import Reader
-from emcli.engine import select
 from emcli.engine.backends import Backend, open_backend
 from emcli.errors import InputError
 from emcli.findings import add_findings, check_findings
@@ -35,7 +34,7 @@ def fit_sources(
     with open_backend(options) as backend:
         dataset = load(backend, sources, options, monitor)
         with open_checkpoint(options, partial(_data_digest, dataset), monitor) as checkpoint:
-            fitter = Fitter(dataset, backend.threads, monitor, earlier, checkpoint and Journal(checkpoint))
+            fitter = Fitter(dataset, backend.threads, monitor, earlier, checkpoint and Journal(checkpoint, monitor))
             document = fit_dataset(fitter, paths_of(sources), began)
     if not keep_checkpoint:
         discard_checkpoint(options)
@@ -88,7 +87,7 @@ def fit_dataset(fitter: Fitter, files: list[str], began: float) -> Document:
             candidates = [winner := fitter.fit(options, follow=follower.show)]
         else:
             fewest = len(dataset.schema[options.label].counts) if options.label else 1
-            winner = select.best(candidates := select.compare(fitter.fit, options, max(fewest, 1), monitor))
+            winner, candidates = fitter.compare(options, max(fewest, 1))
             follower.show(winner.model, winner.outcome.run)
     document = report.document(winner, files, monitor)
     if not single:

@@ -14,6 +14,7 @@ import numpy as np
 
 from emcli.checkpoint import Checkpoint, digest
 from emcli.engine.problem import Problem
+from emcli.monitor import Monitor
 from emcli.params import Params, Stats
 
 # A pass is kept only if it took far longer than keeping it will, which bounds both the cost and the file's growth.
@@ -21,13 +22,17 @@ _SECONDS_FOR_A_RECORD, _SECONDS_FOR_A_BYTE = 1e-3, 1e-7
 
 
 class Journal:
-    def __init__(self, checkpoint: Checkpoint) -> None:
-        self._checkpoint, self._passes = checkpoint, 0
+    def __init__(self, checkpoint: Checkpoint, monitor: Monitor) -> None:
+        self._checkpoint, self._monitor = checkpoint, monitor
+        self._passes, self._told = 0, False
         self._earlier = map(_decoded, checkpoint.records())
         self._next = next(self._earlier, None)
 
     def __call__(self, problem: Problem) -> Problem:
-        if getattr(problem.model.plan, "stateful", False):  # A replayed pass would not update its shards.
+        if problem.model.plan.stateful:  # A replayed pass would not update its shards.
+            if not self._told:
+                self._monitor.note("This model's passes cannot be replayed: after a stop, its fit begins again.")
+            self._told = True
             return problem
         return _Journaled(**{each.name: getattr(problem, each.name) for each in fields(problem)}, journal=self)
 

@@ -4,14 +4,12 @@ import io
 import os
 import sys
 from collections.abc import Sequence
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
 from emcli import __version__
-from emcli.cli import apply, fit
+from emcli.cli import apply, export, fit, show
 from emcli.cli.interrupts import interruptible
 from emcli.cli.terminal import say
 from emcli.errors import EmcliError
@@ -25,9 +23,8 @@ app = typer.Typer(
 )
 app.add_typer(fit.app, name="fit")
 app.add_typer(apply.app)
-for _name in ("emcli.cli.show", "emcli.cli.export"):
-    if find_spec(_name):
-        app.add_typer(import_module(_name).app)
+app.add_typer(show.app)
+app.add_typer(export.app)
 
 
 def _show_version(wanted: bool) -> None:

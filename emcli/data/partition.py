@@ -22,12 +22,12 @@ def partition(batches: Sequence[Kept[Batch]], column: str) -> dict[str, Part]:
     """Where each group's rows are, in the order of the groups' first rows. The rows themselves stay where they are."""
     parts: dict[str, Part] = {}
     for kept in batches:
-        for name, rows in kept.apply(partial(_rows_by_group, column)):
+        for name, rows in kept.apply(partial(rows_by_group, column)):
             parts.setdefault(name, []).append((kept, rows))
     return parts
 
 
-def _rows_by_group(column: str, batch: Batch) -> list[tuple[str, Array]]:
+def rows_by_group(column: str, batch: Batch) -> list[tuple[str, Array]]:
     labels = as_labels(cells_of(batch, column))
     labels = recoded(labels, [category(text) for text in labels.texts])
     if (missing := labels.codes < 0).any():
@@ -44,7 +44,7 @@ def batches_of(part: Part) -> Iterator[Batch]:
     """A group's rows, in batches of the usual size."""
     run: list[Batch] = []
     for kept, rows in part:
-        piece = kept.apply(_take, rows.astype(np.intp))
+        piece = kept.apply(take_in_units, rows.astype(np.intp))
         full = sum(each.size for each in run) + piece.size > batch_rows(len(piece.columns))
         if run and (full or piece.origin.source != run[0].origin.source):
             yield concatenate(run)
@@ -53,7 +53,7 @@ def batches_of(part: Part) -> Iterator[Batch]:
     yield concatenate(run)
 
 
-def _take(batch: Batch, rows: Array) -> Batch:
+def take_in_units(batch: Batch, rows: Array) -> Batch:
     """Rows of one sequence, case or document stay together."""
     if batch.units is None:
         return take(batch, rows)

@@ -1,0 +1,137 @@
+import itertools
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from emcli import InputError, batches, checkpoint, journal
+from emcli.api import resolve
+from emcli.engine.problem import Problem
+from emcli.fitting import fit_sources
+from emcli.monitor import Monitor
+from tests.conftest import SAMPLES
+
+FAITHFUL = SAMPLES / "faithful.csv"
+
+
+@pytest.fixture
+def path(tmp_path, monkeypatch):
+    """A checkpoint that keeps even the cheapest pass."""
+    monkeypatch.setattr(journal, "_SECONDS_FOR_A_RECORD", -1.0)
+    return tmp_path / "progress"
+
+
+@pytest.fixture
+def fit(monkeypatch):
+    """Gives the result and the number of passes that were computed, or is interrupted after `stop` of them."""
+    expect = Problem.expect
+
+    def counting(model, data, stop=None, **options):
+        passes = itertools.count()
+
+        def counted(problem, params):
+            if next(passes) == stop:
+                raise KeyboardInterrupt
+            return expect(problem, params)
+
+        monkeypatch.setattr(Problem, "expect", counted)
+        return fit_sources([data], resolve(model, None, {"starts": 3} | options), Monitor()), next(passes)
+
+    return counting
+
+
+def stopped(fit, *arguments, **options):
+    with pytest.raises(KeyboardInterrupt):
+        fit(*arguments, **options)
+
+
+@pytest.mark.parametrize(
+    ("model", "data", "options"),
+    [
+        ("gmm", "faithful.csv", {"k": "1..2", "covariance": "full,tied"}),
+        ("lca", "carcinoma.csv", {"k": 2}),
+        ("hmm", "faithful.csv", {"k": 2}),
+        ("kmeans", "iris.csv", {"k": 5}),
+    ],
+)
+def test_a_stopped_fit_goes_on_to_the_very_same_result(fit, path, model, data, options):
+    expected, passes = fit(model, SAMPLES / data, **options)
+    for _ in range(2):
+        stopped(fit, model, SAMPLES / data, stop=passes // 3, checkpoint=path, **options)
+    found, computed = fit(model, SAMPLES / data, checkpoint=path, threads=1, **options)
+    assert found == expected and not path.exists()
+    assert computed == passes - 2 * (passes // 3)
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda b: b[:-7], lambda b: b[:9], lambda b: b + bytes(50), lambda b: b[:900] + b"?" * 9 + b[909:]]
+)
+def test_a_damaged_record_is_computed_again(fit, path, damage):
+    stopped(fit, "gmm", FAITHFUL, k=2, stop=6, checkpoint=path)
+    path.write_bytes(damage(path.read_bytes()))
+    assert fit("gmm", FAITHFUL, k=2, checkpoint=path)[0] == fit("gmm", FAITHFUL, k=2)[0]
+
+
+def test_other_data_other_options_and_other_files_are_refused_and_kept(fit, path):
+    stopped(fit, "gmm", FAITHFUL, k=2, stop=2, checkpoint=path)
+    kept, changed = path.read_bytes(), pd.read_csv(FAITHFUL)
+    changed.loc[100, "waiting"] += 1
+    with pytest.raises(InputError, match="other data"):
+        fit("gmm", changed, k=2, checkpoint=path)
+    with pytest.raises(InputError, match="other options"):
+        fit("gmm", FAITHFUL, k=2, seed=1, checkpoint=path)
+    assert path.read_bytes() == kept
+    path.write_text("my thesis")
+    with pytest.raises(InputError, match="is no checkpoint"):
+        fit("gmm", FAITHFUL, k=2, checkpoint=path)
+    assert path.read_text() == "my thesis"
+
+
+def test_a_refused_fit_leaves_no_checkpoint(fit, path):
+    with pytest.raises(InputError, match="distinct"):
+        fit("gmm", FAITHFUL, k=500, checkpoint=path)
+    assert not path.exists()
+
+
+def test_a_full_checkpoint_stops_growing_and_the_fit_goes_on(fit, path, monkeypatch):
+    monkeypatch.setattr(checkpoint, "MOST_BYTES", 2000)
+    stopped(fit, "gmm", FAITHFUL, k=2, stop=6, checkpoint=path)
+    assert path.stat().st_size <= 2000
+    found, _ = fit("gmm", FAITHFUL, k=2, checkpoint=path)
+    assert "keeps no progress" in found["warnings"][0]
+    assert found["fit"]["log_likelihood"] == pytest.approx(-1130.26396)
+
+
+@pytest.mark.parametrize("mode", [{"by": "g"}, {"each": True}])
+def test_finished_groups_and_files_are_not_fitted_again(path, tmp_path, monkeypatch, mode):
+    files = [tmp_path / f"{number}.csv" for number in range(4)]
+    for number, file in enumerate(files):
+        file.write_text(f"g,x\nn{number},1\nn{number},{5 + number}\n")
+    options = resolve("gmm", None, {"k": 1, "threads": 1, "checkpoint": path} | mode)
+    expected = list(batches.fit_many(files, options, Monitor()))
+    assert list(itertools.islice(batches.fit_many(files, options, Monitor()), 3)) == expected[:3]
+    with pytest.raises(InputError, match="other data"):
+        next(batches.fit_many(files[1:], options, Monitor()))
+    fitted, fit_one = [], batches._fit
+    monkeypatch.setattr(batches, "_fit", lambda *arguments: fitted.append(arguments[-1]) or fit_one(*arguments))
+    assert list(batches.fit_many(files, options, Monitor())) == expected
+    assert fitted == [3] and not path.exists()
+
+
+def test_the_command_goes_on_after_sigkill(run, tmp_path):
+    np.savetxt(tmp_path / "x.txt", np.random.default_rng(0).normal(size=(40_000, 2)), "%.4f")
+    words = "fit gmm x.txt -k 8 --starts 1 --tol 0 --max-iter 150 --no-accelerate -q"
+    command, progress = [*words.split(), "--checkpoint", "progress", "-o", "fit.json"], tmp_path / "progress"
+    with subprocess.Popen([sys.executable, "-m", "emcli", *command], cwd=tmp_path) as process:
+        while process.poll() is None and not progress.exists():
+            time.sleep(0.005)
+        time.sleep(0.05)
+        process.kill()
+    assert process.returncode == -signal.SIGKILL
+    assert {file.name for file in tmp_path.iterdir()} == {"x.txt", "progress"}
+    run(*command)
+    assert (tmp_path / "fit.json").read_text() == run(*words.split()).stdout and not progress.exists()
