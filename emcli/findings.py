@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from emcli.analysis.bootstrap import Experiment, Fitted, one_unit_a_case
+from emcli.analysis.bootstrap import Experiment, one_unit_a_case
 from emcli.analysis.contingency import bivariate_residuals
 from emcli.analysis.standard_errors import MOST_ESTIMATES, n_estimates, standard_errors, summit
 from emcli.candidate import Candidate, Fitter
@@ -97,8 +97,9 @@ def _add_tests(document: Document, candidates: list[Candidate], fitter: Fitter) 
         k = smaller.options.components
         monitor.stage(name := ", ".join([f"k = {k} against {k + 1}", *(larger.options.covariance or ())]))
         observed = max(2 * (larger.figures["log_likelihood"] - smaller.figures["log_likelihood"]), 0.0)
-        fits = (Fitted(each.model, each.params) for each in (smaller, larger))
-        experiment = Experiment(*fits, template, options.starts, (options.seed, k))
+        experiment = Experiment(
+            smaller.model, smaller.params, larger.model, template, options.starts, (options.seed, k)
+        )
         sound = "degenerate" not in (smaller.status, larger.status)
         if sound and (test := experiment.run(observed, options.bootstrap, fitter.threads.count, monitor)):
             document["selection"][candidates.index(larger)]["bootstrap"] = test

@@ -14,6 +14,7 @@ from emcli.engine.iterate import Rules, Run
 from emcli.engine.problem import Problem
 from emcli.engine.search import Search
 from emcli.errors import InputError
+from emcli.fields import Given
 from emcli.monitor import Monitor
 from emcli.params import Params
 from emcli.processes import map_forked
@@ -21,20 +22,17 @@ from emcli.protocol import Model
 from emcli.threads import Threads
 
 _PRECISION = 1e-3  # in log-likelihood, far below the ratio's own spread
-
-
-@dataclass(frozen=True)
-class Fitted:
-    model: Model
-    params: Params
+_NULL_STARTS = 4  # among them the values that made the data
+_DISCRETE_STARTS = 60
 
 
 @dataclass(frozen=True)
 class Experiment:
-    smaller: Fitted
-    larger: Fitted
+    smaller: Model
+    truth: Params  # of the smaller model
+    larger: Model
     template: Rows  # the data, one unit for each case
-    starts: int | None
+    starts: int | None  # the user's
     seed: Sequence[int]
 
     def run(self, observed: float, replicates: int, workers: int, monitor: Monitor) -> dict[str, Any] | None:
@@ -58,23 +56,25 @@ class Experiment:
     def replicate(self, number: int) -> float | None:
         """Its random numbers depend on its number alone, and so not on who runs it."""
         rng = np.random.default_rng([*self.seed, number])
-        rows = simulated(self.smaller, self.template, rng)
+        rows = simulated(self.smaller, self.truth, self.template, rng)
+        # A search that is weaker than the data's own makes p too small. With continuous data it always is, for a
+        # wider one keeps finding small clumps. Discrete data has few optima.
+        starts = self.starts or (_DISCRETE_STARTS if self.larger.plan.outcomes < np.inf else None)
+        truth = Given(self.smaller.layout, self.truth)
         try:
-            runs = [self._refit(each, rows, rng) for each in (self.smaller, self.larger)]
+            null = _refit(self.smaller, rows, truth, min(_NULL_STARTS, self.smaller.plan.starts), rng)
+            other = _refit(self.larger, rows, None, starts, rng)
         except InputError:  # No start can be made from these rows.
             return None
-        smaller, larger = (float(run.stats["value"][0]) for run in runs)
-        return max(2 * (larger - smaller), 0.0) if all(run.sound for run in runs) else None
+        gain = float(other.stats["value"][0] - null.stats["value"][0])
+        return max(2 * gain, 0.0) if null.sound and other.sound else None
 
-    def _refit(self, fitted: Fitted, rows: Rows, rng: Generator) -> Run:
-        model, threads = fitted.model, Threads(1)
-        problem = Problem(model, model.layout, InMemory([model.prepare(rows)], threads), threads)
-        rules = Rules(_PRECISION / rows.size, model.plan.max_iter, accelerate=True)
-        return (
-            Search(problem, InMemory([rows], threads), rules, None, self.starts, rng, Monitor(), lambda _: None)
-            .run()
-            .run
-        )
+
+def _refit(model: Model, rows: Rows, given: Given | None, starts: int | None, rng: Generator) -> Run:
+    threads = Threads(1)
+    problem = Problem(model, model.layout, InMemory([model.prepare(rows)], threads), threads)
+    rules = Rules(_PRECISION / rows.size, model.plan.max_iter, accelerate=True)
+    return Search(problem, InMemory([rows], threads), rules, given, starts, rng, Monitor(), lambda _: None).run().run
 
 
 def one_unit_a_case(rows: Rows) -> Rows:
@@ -83,10 +83,10 @@ def one_unit_a_case(rows: Rows) -> Rows:
     return replace(rows.take(np.arange(rows.n_units).repeat(repeats)), weights=None)
 
 
-def simulated(fitted: Fitted, template: Rows, rng: Generator) -> Rows:
+def simulated(model: Model, params: Params, template: Rows, rng: Generator) -> Rows:
     """New values in the cells that the data has. Its gaps, predictors, units and weights stay."""
     columns = dict(template.columns)
-    for name, values in fitted.model.simulate(fitted.params, template, rng).items():
+    for name, values in model.simulate(params, template, rng).items():
         if name in columns:
             own = columns[name]
             columns[name] = np.where(present(own), values.astype(own.dtype), own)

@@ -8,12 +8,12 @@ import numpy as np
 
 from emcli.data.batch import Array, Origin
 from emcli.data.dataset import Dataset
-from emcli.data.rows import Rows
+from emcli.data.rows import Rows, present
 from emcli.data.schema import Schema, having
 from emcli.domains import ratio
 from emcli.families.assemble import families_of
-from emcli.params import Params
-from emcli.protocol import Model
+from emcli.params import Params, Stats, add
+from emcli.protocol import Inference, Model
 
 MOST_PATTERNS = 2_000_000
 MOST_CATEGORIES = 300  # of all the columns, for residuals
@@ -82,39 +82,56 @@ def _tally(keys: Array, weights: Array) -> tuple[Array, Array]:
 
 @np.errstate(all="ignore")
 def bivariate_residuals(model: Model, params: Params, dataset: Dataset) -> dict[str, dict[str, float]]:
-    """For each column, with each later one. A pair is judged on the rows that have both."""
+    """For each column, with each later one. A pair is judged on the rows that have both, and the model's table is
+    that of the classes which those rows are in, so that classes which skip a question do not look like a misfit."""
     schema = dataset.schema
     shape = {name: size for name, size in table_shape(model, dataset).items() if size > 1 and schema[name].observed}
     sizes = np.array(list(shape.values()))
     if len(shape) < 2 or sizes.sum() > MOST_CATEGORIES or sizes.sum() ** 2 / 2 * model.plan.cost > _PAIRS_BUDGET:
         return {}
-    firsts, owner = np.cumsum(sizes) - sizes, np.arange(len(sizes)).repeat(sizes)
+    owner = np.arange(len(sizes)).repeat(sizes)
+    a, b = np.nonzero(owner[:, None] < owner)  # the cells of all the two-way tables
+    pairs, pair = np.unique(owner[a] * len(sizes) + owner[b], return_inverse=True)
+    first, second = np.divmod(pairs, len(sizes))
 
-    def by_pair(cells: Array) -> Array:
-        return np.add.reduceat(np.add.reduceat(cells, firsts, axis=0), firsts, axis=1)
+    counts = add(dataset.rows.gather(partial(_two_way_counts, model, params, shape)))
+    joint = np.hstack(
+        [np.exp(each.values) * _shares(each) for each in model.infer(params, _pairs(schema, shape, a, b))]
+    )
+    within = np.array([ratio(line, np.bincount(pair, line)[pair]) for line in joint])
+    expected = (within * counts["classes"][:, owner[a], owner[b]]).sum(0)
+    pearson = np.bincount(pair, ratio((counts["cells"][a, b] - expected) ** 2, expected))
+    residuals = pearson / ((sizes[first] - 1) * (sizes[second] - 1))
 
-    observed = np.sum(list(dataset.rows.gather(partial(_two_way_counts, shape))), axis=0)
-    both, chances = by_pair(observed), np.zeros_like(observed)
-    a, b = np.nonzero(owner[:, None] < owner)
-    chances[a, b] = np.exp(np.concatenate([each.values for each in model.infer(params, _pairs(schema, shape, a, b))]))
-    expected = chances * both[np.ix_(owner, owner)]
-    residuals = by_pair(ratio((observed - expected) ** 2, expected)) / np.outer(sizes - 1, sizes - 1)
     names, found = list(shape), dict[str, dict[str, float]]()
-    for first, second in np.argwhere(np.triu(both > 0, 1) & np.isfinite(residuals)).tolist():
-        found.setdefault(names[first], {})[names[second]] = float(residuals[first, second])
+    for at in np.flatnonzero((np.bincount(pair, expected) > 0) & np.isfinite(residuals)):
+        found.setdefault(names[first[at]], {})[names[second[at]]] = float(residuals[at])
     return found
 
 
-def _two_way_counts(shape: Mapping[str, int], rows: Rows) -> Array:
-    """Every pair's table, as the blocks of one matrix over all the categories."""
-    counts = np.zeros((sum(shape.values()),) * 2)
+def _shares(inference: Inference) -> Array:
+    """(k, rows). A model without classes has one."""
+    return np.ones((1, len(inference.values))) if inference.posteriors is None else inference.posteriors
+
+
+@np.errstate(all="ignore")
+def _two_way_counts(model: Model, params: Params, shape: Mapping[str, int], rows: Rows) -> Stats:
+    """Every pair's table, as the blocks of one matrix over all the categories; and as (k, columns, columns), the
+    expected rows of each class that have both columns."""
+    total: Stats = {}
     for first in range(0, rows.size, _BLOCK):
         part = rows.take(slice(first, first + _BLOCK))
         marks = np.vstack([part.columns[name] == np.arange(size)[:, None] for name, size in shape.items()])
         # Single precision counts a block exactly, and twice as fast.
         marks = marks.astype(np.float32) if part.weights is None else marks * np.sqrt(part.weights)
-        counts += marks @ marks.T
-    return counts
+        shares = np.hstack([_shares(each) for each in model.infer(params, part)]) * part.unit_weights
+        seen = np.array([present(part.columns[name]) for name in shape], float)
+        if seen.all():
+            classes = np.multiply.outer(shares.sum(1), np.ones((len(seen), len(seen))))
+        else:
+            classes = np.array([(seen * line) @ seen.T for line in shares])
+        total = add([total, {"cells": (marks @ marks.T).astype(float), "classes": classes}])
+    return total
 
 
 def _pairs(schema: Schema, shape: Mapping[str, int], a: Array, b: Array) -> Rows:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -15,18 +15,22 @@ from emcli.data.shards import Shards
 from emcli.engine.iterate import Rules, Run, climb
 from emcli.engine.problem import Points, Problem
 from emcli.monitor import Monitor
-from emcli.params import Layout, Params, Path, n_starts, take
+from emcli.params import Layout, Params, Path, Stats, n_starts, stack, take
 from emcli.protocol import Model
+
+Fields: TypeAlias = dict[Path, Array]  # each with the axis of starts
+Withheld: TypeAlias = dict[str, list[list[str | int]]]  # for each reason, the keys and indices of each estimate
 
 MOST_ESTIMATES = 3000
 _POLISH = Rules(tol=1e-15, max_iter=100, accelerate=True)
+_ROUNDING = 1e-15
 _SHORT_OF_TOP = 0.02  # in log-likelihood: a fifth of a standard error
 
 
 @dataclass(frozen=True)
 class StandardErrors:
     tree: dict[str, Any]
-    withheld: dict[str, list[list[str | int]]]  # for each reason, the keys and indices that lead to each estimate
+    withheld: Withheld
 
 
 def n_estimates(layout: Layout) -> int:
@@ -48,28 +52,34 @@ def standard_errors(problem: Problem, top: Points, sampled: Shards[Rows] | None,
     """With the rows of a `sampled` data set, they are of the sandwich kind."""
     model, layout, n = problem.model, problem.layout, float(top.stats["n"][0])
     near = float(np.clip(0.03 / np.sqrt(n), 1e-4, 1e-3))  # a probability with a thousandth of a case
-    free, derived = tangents(layout, top.params, near), model.derive(top.params, top.stats)
+    free, derived = tangents(layout, top.params, near), _derived(model, top.params, top.stats)
     errors = {path: np.zeros(values.shape) for path, values in _fields(layout, top.params).items()}
     if len(free.axes):
         probes = probe(problem, top, free.axes, monitor)
-        shown = _fields(layout, probes.params) | _derived(model, probes, top)
+        changes = {path: across(each) for path, each in _fields(layout, probes.params).items()}
+        changes |= _derived_changes(model, probes, top)
         meat = None if sampled is None else score_products(model, probes, sampled)
-        errors = _shaped(np.sqrt(variances(probes, across(_flat(shown)), n, meat)), shown)
-    boundary, held = _fields(layout, free.boundary), _fields(layout, _held(layout, top.params))
-    values, withheld = dict(derived), dict[str, list[list[str | int]]]()
-    values |= {path: np.full(each.shape[1:], None).tolist() for path, each in _numeric(derived).items()}
+        errors = _shaped(np.sqrt(variances(probes, _flat(changes), n, meat)), changes)
+    errors |= {path: np.full(each.shape, -1.0) for path, each in derived.items() if path not in errors}
+    shown, withheld = _sorted_out(errors, _fields(layout, free.boundary), _fields(layout, _held(layout, top.params)))
+    tree = fields.write(layout, top.params, {**model.labels, **model.derive(top.params, top.stats)})
+    return StandardErrors(_like(tree, shown), withheld)
+
+
+def _sorted_out(errors: Fields, boundary: Fields, held: Fields) -> tuple[dict[Path, Any], Withheld]:
+    """An error is 0 where the estimate cannot move, NaN where it is not identified, and −1 where none applies."""
+    shown, withheld = dict[Path, Any](), Withheld()
     for path, error in errors.items():
-        edge = boundary.get(path, False) | ((error == 0) & ~held.get(path, np.True_))
-        reasons = {"boundary": edge, "fixed": (error == 0) & ~edge, "unidentified": np.isnan(error) & ~edge}
-        for reason, mask in reasons.items():
+        edge = boundary.get(path, np.False_) | ((error == 0) & ~held.get(path, np.True_))
+        others = {"fixed": error == 0, "unidentified": np.isnan(error), "derived": error < 0}
+        for reason, mask in {"boundary": edge, **{key: each & ~edge for key, each in others.items()}}.items():
             if mask.any():
                 withheld.setdefault(reason, []).extend([*path, *index[1:]] for index in np.argwhere(mask).tolist())
-        values[path] = np.where((error > 0) & ~edge, error, None).tolist()[0]
-    return StandardErrors(_like(fields.write(layout, top.params, {**model.labels, **derived}), values), withheld)
+        shown[path] = np.where((error > 0) & ~edge, error, np.array(None)).tolist()[0]
+    return shown, withheld
 
 
-def _fields(layout: Layout, params: Params) -> dict[Path, Array]:
-    """Each with the axis of starts."""
+def _fields(layout: Layout, params: Params) -> Fields:
     return {
         path: params[name].reshape(len(params[name]), -1)[:, where]
         for name, block in layout.blocks.items()
@@ -77,27 +87,32 @@ def _fields(layout: Layout, params: Params) -> dict[Path, Array]:
     }
 
 
-def _numeric(derived: Mapping[Path, Any]) -> dict[Path, Array]:
-    arrays = {path: np.array([value]) for path, value in derived.items()}
+def _derived(model: Model, params: Params, stats: Stats) -> Fields:
+    """The real numbers that a result shows beside one start's parameters."""
+    arrays = {
+        (*path[:-1], *below): np.array([leaf])
+        for path, value in model.derive(params, stats).items()
+        for below, leaf in fields.leaves({path[-1]: value})
+    }
     return {path: array for path, array in arrays.items() if array.dtype.kind == "f"}
 
 
-def _derived(model: Model, probes: Probes, top: Points) -> dict[Path, Array]:
-    """What a result derives from the parameters alone. The delta method says nothing of what depends on the data."""
-    if not (here := _numeric(model.derive(top.params, top.stats))):
+def _derived_changes(model: Model, probes: Probes, top: Points) -> Fields:
+    """Of what is derived from the parameters alone. The delta method says nothing of what depends on the data."""
+    if not (here := _derived(model, top.params, top.stats)):
         return {}
     starts = [slice(at, at + 1) for at in range(n_starts(probes.params))]
-    moved = [model.derive(take(probes.params, each), take(probes.stats, each)) for each in starts]
-    still = [model.derive(take(probes.params, each), top.stats) for each in starts]
-    pure = [path for path in here if all(np.array_equal(a[path], b[path]) for a, b in zip(moved, still, strict=True))]
-    return {path: np.array([each[path] for each in moved]) for path in pure}
+    moved = stack([_derived(model, take(probes.params, each), take(probes.stats, each)) for each in starts])
+    still = stack([_derived(model, take(probes.params, each), top.stats) for each in starts])
+    changes = {path: across(moved[path]) for path in here if np.array_equal(moved[path], still[path])}
+    return {path: each * (abs(each) > _ROUNDING * abs(here[path])) for path, each in changes.items()}
 
 
-def _flat(arrays: Mapping[Path, Array]) -> Array:
+def _flat(arrays: Fields) -> Array:
     return np.hstack([array.reshape(len(array), -1) for array in arrays.values()])
 
 
-def _shaped(flat: Array, like: Mapping[Path, Array]) -> dict[Path, Array]:
+def _shaped(flat: Array, like: Fields) -> Fields:
     parts = np.split(flat, np.cumsum([array[0].size for array in like.values()])[:-1])
     return {path: part.reshape(1, *like[path].shape[1:]) for path, part in zip(like, parts, strict=True)}
 

@@ -19,7 +19,8 @@ from emcli.result import Document
 
 _ESTIMATE = np.dtype([("value", float), ("error", float), ("mark", "U1")])
 NIL = 1e-8  # a probability below this is as good as 0
-_MARKS = {"b": "on the boundary", "f": "fixed", "u": "not identified"}  # by the first letter of a result's reason
+# By the first letter of the reason that a result gives for withholding a standard error.
+_MARKS = {"b": "on the boundary", "f": "fixed", "u": "not identified", "d": "derived with the data"}
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Line:
 
     stubs: Sequence[str]
     estimates: Array
-    decimals: int | None = None  # None: enough for four digits, and for two of each standard error
+    decimals: int | None = None  # None: enough for three or four digits, and for two of each standard error
     spread: float = np.inf  # a difference that must show, such as an sd beside a mean
 
     @classmethod
@@ -40,12 +41,13 @@ class Line:
     def cells(self) -> list[str]:
         values, errors = self.estimates["value"], self.estimates["error"]
         finest = min(self.spread, errors.min(where=errors > 0, initial=np.inf))
-        decimals = max(decimals_for(abs(values).max(), 4), decimals_for(finest, 2) if finest < 10 else 0)
+        largest = abs(values).max()
+        decimals = max(decimals_for(largest, 4 if largest >= 1 else 3), decimals_for(finest, 2) if finest < 10 else 0)
         return [self._cell(*estimate, decimals) for estimate in self.estimates.tolist()]
 
     def _cell(self, value: float, error: float, mark: str, decimals: int) -> str:
         if self.decimals is None:
-            text, remark = number(value, decimals), number(error, decimals, digits=2)
+            text, remark = number(value, decimals, error), number(error, decimals, digits=2)
         else:
             text, remark = f"{value:z.{self.decimals}f}", f"{error:.{max(self.decimals, decimals_for(error, 1))}f}"
         return f"{text} ({remark if error >= 0 else mark})" if error >= 0 or mark else text
@@ -104,19 +106,27 @@ class Estimates:
     def _withheld(self) -> Mapping[str, list[list[Any]]]:
         return self.document["fit"].get("standard_errors", {}).get("withheld", {})
 
-    @property
-    def legend(self) -> str:
-        kind = self.document["fit"].get("standard_errors", {}).get("kind")
-        marks = "".join(f"; ({reason[0]}) {_MARKS[reason[0]]}" for reason in self._withheld)
-        return f"Standard errors ({kind}) in parentheses{marks}." if kind else ""
+    def legend(self, tables: Sequence[Table]) -> str:
+        if not (kind := self.document["fit"].get("standard_errors", {}).get("kind")):
+            return ""
+        used = {cell[-3:] for table in tables for row in table.rows for cell in row[table.stubs :]}
+        marks = "".join(f"; ({mark}) {meaning}" for mark, meaning in _MARKS.items() if f"({mark})" in used)
+        return f"Standard errors ({kind}) in parentheses{marks}."
 
     @property
     def modelled(self) -> list[str]:
         columns = self.document["data"]["columns"]
         return [name for name, column in columns.items() if column.get("role", "modelled") == "modelled"]
 
+    @property
+    def causes(self) -> list[str]:
+        """What has effects on the columns: the factors, or else the classes."""
+        return list(self.parameters.get("factors") or self.names(len(self.parameters["weights"])))
+
     def names(self, k: int) -> list[str]:
-        """Of the components, as `predict` has them."""
+        """Of the components, as `predict` has them; of a grid's cells, the level of each factor."""
+        if "cells" in self.parameters:
+            return [",".join(map(str, levels)) for levels in self.parameters["cells"]]
         spec, label = self.document["spec"], self.document["spec"].get("label")
         schema = {label: Column(categories=self.document["data"]["columns"][label]["categories"])} if label else {}
         return component_names(schema, Options(spec["model"], names=spec.get("names"), label=label), k)

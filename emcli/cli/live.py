@@ -12,7 +12,6 @@ from emcli.cli.table import GAP, measure, plain_lines
 from emcli.cli.terminal import say
 from emcli.monitor import Iteration, Monitor
 
-_ALL_UP_TO = 20  # iterations; after that, only the round numbers
 _SILENCE = 5.0  # seconds without a line, after which the next news gets one
 
 
@@ -37,6 +36,8 @@ class Quiet(Monitor):
 
 class Lines(Quiet):
     """An iteration that is not shown costs next to nothing, but the last one always is."""
+
+    all_up_to = 20  # iterations; after that, only the round numbers
 
     def __init__(self) -> None:
         super().__init__()
@@ -66,7 +67,7 @@ class Lines(Quiet):
 
     def iteration(self, iteration: Iteration) -> None:
         self.waiting, self.latest = (iteration, self.latest if iteration.number else None), iteration
-        if iteration.number <= _ALL_UP_TO or len(str(iteration.number).rstrip("0")) == 1 or self._overdue():
+        if iteration.number <= self.all_up_to or len(str(iteration.number).rstrip("0")) == 1 or self._overdue():
             self._flush()
 
     def _overdue(self) -> bool:

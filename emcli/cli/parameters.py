@@ -5,6 +5,7 @@ from itertools import product
 
 import numpy as np
 
+from emcli.cli import effects
 from emcli.cli.estimates import NIL, Estimates, Line, square_roots, tabulate
 from emcli.cli.table import Table
 from emcli.data.batch import Array
@@ -20,8 +21,11 @@ def parameter_tables(fit: Estimates) -> Iterator[Table]:
 
 def _profile(fit: Estimates) -> Iterator[Table]:
     """The components side by side."""
+    if "top_words" in fit.parameters:
+        return
     lines = [*_sizes(fit), *_locations(fit), *_coefficients(fit), *_columns(fit)]
-    title = "States" if "transitions" in fit.parameters else "Clusters" if "centers" in fit.parameters else "Classes"
+    titles = {"transitions": "States", "centers": "Clusters", "cells": "Classes, by the level of each factor"}
+    title = next((title for key, title in titles.items() if key in fit.parameters), "Classes")
     yield tabulate(title, ["", "", *fit.names(len(lines[0].estimates))], lines)
 
 
@@ -83,12 +87,13 @@ def _coefficients(fit: Estimates) -> Iterator[Line]:
     if "coefficients" not in fit.parameters:
         return
     response, terms = fit.document["spec"]["response"], fit.parameters["terms"]
+    event = f"{response} = {fit.parameters['success']}" if "success" in fit.parameters else response
     categories = fit.parameters.get("categories") or fit.document["data"]["columns"][response].get("categories", ())
     if "intercepts" in fit.parameters:
         for category, intercepts in zip(categories, fit.at("intercepts").T, strict=True):
             yield Line([response, f"intercept of {category}"], intercepts)
     coefficients = np.moveaxis(fit.at("coefficients"), 0, -1)
-    outcomes = [f"{response} = {each}" for each in categories] if coefficients.ndim == 3 else [response]
+    outcomes = [f"{response} = {each}" for each in categories] if coefficients.ndim == 3 else [event]
     for stubs, each in zip(product(outcomes, terms), coefficients.reshape(-1, coefficients.shape[-1]), strict=True):
         if coefficients.ndim == 2 or each["value"].any():  # The reference category has nothing but zeros.
             yield Line(stubs, each)
@@ -115,14 +120,6 @@ def _matrices(fit: Estimates) -> Iterator[Table]:
     yield tabulate("Covariances" if key == "covariances" else "Scale matrices", ["", "", *names], lines)
 
 
-def _membership(fit: Estimates) -> Iterator[Table]:
-    names = fit.names(len(coefficients := fit.at("membership", "coefficients")))
-    if len(names) > 1:
-        terms = zip(fit.parameters["membership"]["terms"], coefficients[1:].T, strict=True)
-        lines = (Line([term], each) for term, each in terms)
-        yield tabulate(f"Membership: log odds against class {names[0]}", ["", *names[1:]], lines)
-
-
 def _nodes(fit: Estimates) -> Iterator[Table]:
     nodes = fit.parameters["nodes"]
     for name, node in nodes.items():
@@ -136,15 +133,20 @@ def _nodes(fit: Estimates) -> Iterator[Table]:
 def _topics(fit: Estimates) -> Iterator[Table]:
     words = fit.parameters["top_words"]
     most = _WORDS_IN_BRIEF if fit.brief else None
-    rows = [[name, " ".join(each[:most])] for name, each in zip(fit.names(len(words)), words, strict=True)]
-    yield Table("Topics", ["topic", "top words"], rows, stubs=2)
+    each = zip(fit.names(len(words)), fit.parameters["weights"], fit.document["fit"]["coherence"], words, strict=True)
+    rows = [[name, f"{share:.3f}", f"{score:z.3f}", " ".join(top[:most])] for name, share, score, top in each]
+    yield Table("Topics", ["topic", "share", "coherence", "top words"], rows, prose=True)
 
 
 _TABLES: list[tuple[str, Callable[[Estimates], Iterator[Table]]]] = [
+    ("factors", effects.factors),
+    ("loadings", effects.loadings),
     ("weights start centers", _profile),
     ("transitions", _transitions),
     ("covariances scales", _matrices),
-    ("membership", _membership),
+    ("membership", effects.membership),
+    ("columns", effects.on_columns),
+    ("direct_effects", effects.direct),
     ("nodes", _nodes),
     ("top_words", _topics),
 ]

@@ -29,6 +29,8 @@ def console(stderr: bool) -> Console:
 class Screen(Lines):
     """Events only change its state. Another thread draws that state a few times a second, however fast they come."""
 
+    all_up_to = 10  # so that the table and the summary have room together
+
     def __init__(self) -> None:
         super().__init__()
         self.console, self.spinner = console(stderr=True), Spinner("dots", style=_ACCENT)
@@ -133,7 +135,11 @@ def _panels(table: Table, room: int) -> Iterator[RenderableType]:
     widths = [max(map(width_of, column)) for column in columns]
     stubs, panels = list(range(table.stubs)), [list[int]()]
     for at in range(table.stubs, len(columns)):
-        if panels[-1] and sum(widths[each] + GAP for each in (*stubs, *panels[-1])) + widths[at] > room:
+        if (
+            panels[-1]
+            and not table.prose
+            and sum(widths[each] + GAP for each in (*stubs, *panels[-1])) + widths[at] > room
+        ):
             panels.append([])
         panels[-1].append(at)
     for index, panel in enumerate(panels):
@@ -147,9 +153,9 @@ def _drawn(table: Table, columns: list[list[str]]) -> rich.table.Table:
         box=_RULE, show_header=bool(table.header), show_edge=False, pad_edge=False, border_style="dim"
     )
     for at, column in enumerate(columns):
-        drawn.add_column(Text(column[0], _ACCENT), overflow="fold", no_wrap=at >= table.stubs)
+        drawn.add_column(Text(column[0], _ACCENT), overflow="fold", no_wrap=not table.is_text(at))
     for row in list(zip(*columns, strict=True))[bool(table.header) :]:
-        drawn.add_row(*map(Text, row[: table.stubs]), *map(_number, row[table.stubs :]))
+        drawn.add_row(*(Text(cell) if table.is_text(at) else _number(cell) for at, cell in enumerate(row)))
     return drawn
 
 

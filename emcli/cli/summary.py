@@ -24,6 +24,7 @@ FIGURES = {
     "bound": ("bound", 4),
     "perplexity": ("perplexity", 2),
     "held_out_perplexity": ("held-out perplexity", 2),
+    "mean_coherence": ("mean coherence", 3),
     "n_parameters": ("parameters", 0),
     **{key: (key.upper(), 2) for key in CRITERIA},
     "g_squared": ("G-squared", 3),
@@ -50,9 +51,10 @@ def account(results: Results) -> Iterator[Paragraph]:
 
 def describe(document: Document, brief: bool) -> list[Paragraph]:
     estimates = Estimates(document, brief)
-    parameters = _parameters(estimates)
+    parameters = list(_parameters(estimates))
+    legend = estimates.legend([each for each in parameters if isinstance(each, Table)])
     paragraphs = [*_candidates(document, brief), *_tests(document), _headline(document), _figures(document, brief)]
-    paragraphs += [*parameters, estimates.legend, *_residuals(document["fit"], brief)]
+    paragraphs += [*parameters, legend, *_residuals(document["fit"], brief)]
     return [each for each in paragraphs if each]
 
 
@@ -71,6 +73,7 @@ def _parameters(estimates: Estimates) -> Iterator[Paragraph]:
 def _headline(document: Document) -> str:
     spec, fit = document["spec"], document["fit"]
     model = [document["model"], f"k = {spec['k']}" if "k" in spec else "", spec.get("covariance", "")]
+    model.append(counted(spec["factors"], "factor") if "factors" in spec else "")
     starts = fit["starts"]
     failed = f", {starts['failed']:,} failed" if starts["failed"] else ""
     search = f"; {starts['at_best']:,} of {starts['run']:,} starts reached it{failed}" if starts["run"] > 1 else ""
@@ -96,12 +99,12 @@ def _candidates(document: Document, brief: bool) -> Iterator[Table]:
         return
     spec = document["spec"]
     stubs = ["k", "covariance"] if len({entry.get("covariance") for entry in entries}) > 1 else ["k"]
-    criterion = spec.get("criterion") or next(key for key in ("held_out_perplexity", "bic", "k") if key in entries[0])
+    criterion = spec.get("criterion") or next(key for key in ("perplexity", "bic") if key in entries[0])
     hidden = ("log_posterior", "entropy_r2", "classification_error") + ("g_squared", "df", "relative_entropy") * brief
     keys = [key for key in FIGURES if key not in hidden and all(key in entry for entry in entries)]
     sound = [entry for entry in entries if entry["status"] != "degenerate"]
     lowest = {key: min(entry[key] for entry in sound) for key in keys if sound and key in (*CRITERIA, criterion)}
-    note = f"* lowest. Chosen by {FIGURES[criterion][0]}." if criterion in FIGURES else ""
+    note = f"* lowest. Chosen by {'held-out ' * (criterion not in CRITERIA)}{FIGURES[criterion][0]}."
     if brief and len(entries) > _CANDIDATES:
         note += f" These are the best {_CANDIDATES} of {len(entries)}; emcli show has all."
         entries = sorted(entries, key=lambda entry: (entry["status"] == "degenerate", entry[criterion]))[:_CANDIDATES]
@@ -112,7 +115,7 @@ def _candidates(document: Document, brief: bool) -> Iterator[Table]:
     yield Table("Candidates", header, rows, len(stubs), note)
 
 
-_SHORT = {"log_likelihood": "LL", "n_parameters": "P", "relative_entropy": "entropy"}
+_SHORT = {"log_likelihood": "LL", "n_parameters": "P", "relative_entropy": "entropy", "mean_coherence": "coherence"}
 
 
 def _candidate(entry: Mapping[str, Any], keys: list[str], lowest: Mapping[str, float]) -> list[str]:

@@ -21,6 +21,7 @@ class Table:
     rows: Sequence[Sequence[str]]
     stubs: int = 1  # the leading columns, which hold names and stand to the left
     note: str = ""
+    prose: bool = False  # its last column is running text
 
     def capped(self, rows: int, columns: int) -> "Table":
         """Its upper left corner, with a note of what is left out."""
@@ -34,9 +35,13 @@ class Table:
     def columns(self) -> list[list[str]]:
         """Each column from its header down, safe to print, with its numbers lined up on their points."""
         columns = [[printable(cell) for cell in column] for column in zip(*self.rows, strict=True)]
-        columns[self.stubs :] = map(_lined_up, columns[self.stubs :])
-        columns = [[printable(self.header[at]), *each] if self.header else each for at, each in enumerate(columns)]
-        return columns[: self.stubs] + [_padded(column, right=True) for column in columns[self.stubs :]]
+        for at, cells in enumerate(columns):
+            header = [printable(self.header[at])] if self.header else []
+            columns[at] = header + cells if self.is_text(at) else _padded(header + _lined_up(cells), right=True)
+        return columns
+
+    def is_text(self, column: int) -> bool:
+        return column < self.stubs or (self.prose and column == len(self.header) - 1)
 
 
 Paragraph: TypeAlias = str | Table
@@ -87,10 +92,10 @@ def decimals_for(size: float, digits: int) -> int:
     return max(digits - 1 - math.floor(math.log10(size)), 0) if 0 < size < math.inf else digits - 1
 
 
-def number(value: float, decimals: int, digits: int = 4) -> str:
-    """With these decimals, unless they would show less than two digits of it or a long run of zeros."""
-    if value and not max(0.95 * 10.0 ** (1 - decimals), 1e-5) <= abs(value) < 1e15:
-        return f"{value:.{digits}g}"
+def number(value: float, decimals: int, error: float = 0.0, digits: int = 4) -> str:
+    """With these decimals, unless they would show a long run of zeros, or under two digits of it and of its error."""
+    if value and not max(0.95 * 10.0 ** (1 - decimals), 1e-5) <= max(abs(value), error) < 1e15:
+        return f"{value:.{digits + max(decimals - decimals_for(abs(value), digits), 0)}g}"
     return f"{value:z.{decimals if value else min(decimals, 6)}f}"
 
 
