@@ -43,6 +43,17 @@ class Design:
                 lines.append(_dummies(column, values))
         return np.vstack(lines)
 
+    def cautions(self) -> list[str]:
+        """Columns are chosen once for all the groups of --by, so in one group a term can still be constant."""
+        idle = [
+            name for name, column in self.columns.items() if not (all(column.counts) and (column.counts or column.gap))
+        ]
+        what = "constant in these rows, or without one of its categories, so some coefficients are arbitrary"
+        return [f"{listing(idle)}: {what}."] if idle else []
+
+    def flagged(self, mask: Array) -> str:
+        return listing(term for term, flag in zip(self.with_intercept, mask, strict=True) if flag)
+
     def pseudo_rows(self) -> tuple[Array, Array]:
         """Where the prior's cases stand, and their shares: one column at a time goes through its categories, or to
         one sd on either side, while the others stay at their means."""

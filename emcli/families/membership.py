@@ -9,7 +9,6 @@ from emcli.data.batch import Array
 from emcli.data.encode import one_for_each_unit
 from emcli.data.rows import Rows
 from emcli.data.schema import Schema
-from emcli.errors import listing
 from emcli.families.design import Design
 from emcli.families.predictor import Contrasts, LinearPredictor, softmax, times
 from emcli.families.weights import Weights
@@ -94,8 +93,8 @@ class Membership(Family):
 
     def cautions(self, params: Params, stats: Stats) -> list[str]:
         runaways = self.predictor.runaways(params, stats, stats["n"][0])[0]
-        terms = [term for term, away in zip(self.design.with_intercept, runaways, strict=True) if away]
-        return [separation(f"class membership ({listing(terms)})")] if terms else []
+        own = [separation(f"class membership ({self.design.flagged(runaways)})")] if runaways.any() else []
+        return self.design.cautions() + own
 
 
 def separation(where: str) -> str:

@@ -9,8 +9,8 @@ from emcli.data.batch import Array
 from emcli.data.rows import Rows
 from emcli.data.schema import Schema
 from emcli.domains import Positive, ratio
-from emcli.families.gaussian import LOG_2PI, TIGHT
-from emcli.families.linear import linear
+from emcli.families.ellipsoids import LOG_2PI
+from emcli.families.linear import TIGHT, linear
 from emcli.families.predictor import Contrasts, times
 from emcli.families.regression import Regression, Responses, of_each_row
 from emcli.families.soundness import spikes
@@ -114,7 +114,7 @@ class Normal(Regression):
         return spikes(sizes, variances, {self.response: self.column}, self.fewest - 1)
 
     def cautions(self, params: Params, stats: Stats) -> list[str]:
-        return []
+        return self.design.cautions()
 
     def _means(self, params: Params, rows: Rows) -> Array:
         return self._predictor(params, rows)[:, 0] * self.column.sd + self.column.mean

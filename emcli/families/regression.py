@@ -8,7 +8,6 @@ import numpy as np
 from emcli.data.batch import Array, Cells
 from emcli.data.rows import Rows, present
 from emcli.data.schema import Schema
-from emcli.errors import listing
 from emcli.families.design import Design
 from emcli.families.linear import standardised
 from emcli.families.membership import separation
@@ -106,11 +105,13 @@ class Regression(Family):
         return self.predictor.gradient(stats)
 
     def cautions(self, params: Params, stats: Stats) -> list[str]:
-        runaways, places = self.predictor.runaways(params, stats, stats["n"][0]), []
-        for component in np.flatnonzero(runaways.any(1)):
-            terms = [term for term, away in zip(self.design.with_intercept, runaways[component], strict=True) if away]
-            places.append(listing(terms) + (f" in component {component}" if self.k > 1 else ""))
-        return [separation(f"the regression of '{self.response}' ({'; '.join(places)})")] if places else []
+        places = [
+            self.design.flagged(runaways) + (f" in component {component}" if self.k > 1 else "")
+            for component, runaways in enumerate(self.predictor.runaways(params, stats, stats["n"][0]))
+            if runaways.any()
+        ]
+        own = [separation(f"the regression of '{self.response}' ({'; '.join(places)})")] if places else []
+        return self.design.cautions() + own
 
     def _usable(self, rows: Rows) -> Array:
         return np.logical_and.reduce([np.ones(rows.size, bool), *(present(rows.columns[n]) for n in self.given)])

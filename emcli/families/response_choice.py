@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from emcli.data.columns import MANY_VALUES, Chooser
-from emcli.data.schema import Schema
+from emcli.data.schema import Column, Schema
 from emcli.data.survey import Survey
 from emcli.errors import InputError, listing
 from emcli.families.binomial import two_sided
@@ -27,10 +27,10 @@ def choose_response(chooser: Chooser) -> tuple[Schema, Options]:
     family = _family(chooser, response)
     chooser.options = replace(options, predictors=tuple(dict.fromkeys((*predictors, *options.shared))), family=family)
     chooser.roles()  # It refuses a column with two roles.
-    schema: Schema = {response: chooser.modelled(response, family)}
-    if family in ("bernoulli", "binomial") and response not in (options.categories or {}):
-        schema = _dichotomy(chooser, response, schema)
-    return {**schema, **chooser.supporting()}, replace(chooser.options, exclude=(), families=None)
+    column = (
+        _dichotomy(chooser, response) if family in ("bernoulli", "binomial") else chooser.modelled(response, family)
+    )
+    return {response: column, **chooser.supporting()}, replace(chooser.options, exclude=(), families=None)
 
 
 def _other_columns(chooser: Chooser) -> list[str]:
@@ -43,16 +43,21 @@ def _other_columns(chooser: Chooser) -> list[str]:
     return names
 
 
-def _dichotomy(chooser: Chooser, response: str, schema: Schema) -> Schema:
-    """Two words, or two numbers other than 0 and 1, are a failure and a success."""
-    seen = chooser.surveys[response]
-    if not chooser.options.trials and not seen.is_text and seen.distinct == 2 and not _zeros_and_ones(seen):
-        return {response: chooser.categorical(response)}
-    return two_sided(schema) if schema[response].categories else schema
-
-
-def _zeros_and_ones(seen: Survey) -> bool:
-    return seen.distinct <= 2 and set(seen.categories()) <= {"0", "1"}
+def _dichotomy(chooser: Chooser, response: str) -> Column:
+    """Without trials, two words, or two numbers other than 0 and 1, are a failure and a success."""
+    options, seen = chooser.options, chooser.surveys[response]
+    if options.trials or (seen.word and not seen.is_text):
+        return chooser.numeric(response)
+    if response in (options.categories or {}):
+        return chooser.categorical(response)
+    if seen.distinct > 2:
+        raise InputError(
+            f"{chooser.source}: '{response}' has more than two values, so it is no dichotomy. If it counts successes, "
+            "give --family binomial and --trials; otherwise use --family multinomial or ordinal."
+        )
+    if set(seen.categories()) == {"0", "1"}:
+        return chooser.numeric(response)
+    return two_sided({response: chooser.categorical(response)})[response]
 
 
 def _family(chooser: Chooser, response: str) -> str:
@@ -80,7 +85,7 @@ def _usual_family(seen: Survey, options: Options) -> str:
     if options.trials or options.exposure:
         return "binomial" if options.trials else "poisson"
     if declared := (options.categories or {}).get(options.response or ""):
-        return "bernoulli" if len(declared) == 2 and seen.is_text else "multinomial"
+        return "bernoulli" if len(declared) == 2 else "multinomial"
     if seen.distinct == 2 and not (seen.word and not seen.is_text):
         return "bernoulli"
     return "multinomial" if seen.is_text else "gaussian"

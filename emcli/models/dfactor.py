@@ -79,6 +79,7 @@ class DFactor(Mixture):
                 means = chances @ values
                 within = weights @ (chances @ values**2 - means**2).sum(1)
             lines = self.grid.loadings(means, within + weights @ ((means - weights @ means) ** 2).sum(1), params, stats)
+            lines[abs(lines) < 1e-12] = 0  # An effect that is fixed at zero leaves only rounding.
             loadings[name] = lines[:, 0] if lines.shape[1] == 1 else np.linalg.norm(lines, axis=1)
         return loadings
 
