@@ -15,8 +15,7 @@ from emcli.data import regroup
 from emcli.data.batch import Array, Batch, Labels, Origin, Source
 from emcli.data.encode import encode, unusable
 from emcli.data.names import find_column
-from emcli.data.partition import _rows_by_group as rows_by_group
-from emcli.data.partition import _take as take_in_units
+from emcli.data.partition import rows_by_group, take_in_units
 from emcli.data.readers.files import is_path
 from emcli.data.readers.request import Request
 from emcli.data.rows import Rows

@@ -25,6 +25,10 @@ Ignore = Annotated[
 ]
 reading_flags = with_flags({key: DECLARATIONS[key] for key in (*READING_KEYS, "quiet")})
 _BINARY = ("parquet", "excel", "stata", "spss")
+_KINDS = (
+    "density, scatter, profiles, loadings, regression, sequence, transitions, network, words, trace or criteria "
+    "(default: by the model)."
+)
 
 
 @app.command()
@@ -113,6 +117,30 @@ def sample(
     with _applying(fit, data or [], reading, pick, single=True) as application:
         sampler = Sampler.of(application, data or [], n, length, seed)
         _write(sample_chunks(sampler, output), output, [fit, *(data or [])])
+
+
+@app.command()
+@reading_flags
+def plot(
+    fit: FitFile,
+    output: Annotated[str, typer.Option("--output", "-o", metavar="FILE", help="A .png, .svg or .pdf file.")],
+    data: Annotated[list[str] | None, typer.Argument(metavar="[DATA...]", help="Is drawn under the fit.")] = None,
+    kind: Annotated[str | None, typer.Option(metavar="NAME", help=_KINDS)] = None,
+    columns: Annotated[
+        str | None, typer.Option(metavar="A,B", help="The columns, predictors or nodes to show.")
+    ] = None,
+    pick: Pick = None,
+    **reading: Any,
+) -> None:
+    """A figure that suits the model.
+
+    Example: emcli plot fit.json data.csv -o fit.png
+    """
+    from emcli.plots.figures import draw, image_format, rendered
+
+    format, data = image_format(output), data or []
+    with _applying(fit, data, reading, pick, single=True) as application, destination(output, [fit, *data]) as file:
+        file.write(rendered(draw(application, data, kind, columns), format, application))
 
 
 @contextmanager

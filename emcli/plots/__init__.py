@@ -1,0 +1,1 @@
+"""Figures of a saved fit. Only this package imports matplotlib."""
