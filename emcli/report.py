@@ -35,6 +35,9 @@ def reading(dataset: Dataset) -> str:
 
 def document(winner: Candidate, files: list[str], monitor: Monitor) -> Document:
     model, run, options = winner.model, winner.outcome.run, winner.options
+    counts, unit = _counts(winner.dataset), recipe_of(options.model).unit
+    if empty := counts.get(f"empty_{unit}s"):
+        monitor.warn(f"The fit leaves out {counted(empty, f'empty {unit}')}. In predict, every {unit} keeps its place.")
     for warning in _warnings(winner):
         monitor.warn(warning)
     labels = {**model.labels, **model.derive(winner.params, winner.stats)}
@@ -47,8 +50,8 @@ def document(winner: Candidate, files: list[str], monitor: Monitor) -> Document:
         "data": {
             "files": files,
             "n": winner.n,
-            **_counts(winner.dataset),
-            "columns": schema_to_json(winner.dataset.schema),
+            **counts,
+            "columns": _columns(winner),
         },
         "parameters": fields.write(model.layout, winner.params, labels),
         "fit": {
@@ -66,6 +69,16 @@ def _counts(dataset: Dataset) -> dict[str, int]:
     if census := recipe_of(dataset.options.model).census:
         return {"rows": dataset.counts["rows"], "units": dataset.counts["units"], **census(dataset.rows)}
     return dataset.counts
+
+
+def _columns(winner: Candidate) -> dict[str, Any]:
+    """Open categories are many. Where the parameters list them already, the column only names that list."""
+    columns = schema_to_json(winner.dataset.schema)
+    for column in (column for column in columns.values() if column.get("open")):
+        for path, label in winner.model.labels.items():
+            if len(path) == 1 and label == column["categories"]:
+                column["categories"] = path[0]
+    return columns
 
 
 def _warnings(winner: Candidate) -> Iterable[str]:

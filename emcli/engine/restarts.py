@@ -11,7 +11,7 @@ from emcli.engine.problem import Problem
 from emcli.engine.search import Outcome, Search
 
 _BUDGET = 8e8  # rough nanoseconds for all the starts
-_USUAL_PASSES, _CHEAPEST_PASS = 100, 2e5
+_USUAL_PASSES, _CHEAPEST_PASS = 200, 2e5
 
 
 @dataclass

@@ -27,6 +27,7 @@ _FEWEST_STARTS = 16
 _TRIAL_STEPS, _TRIAL_TOL = 20, 1e-6
 _FINALISTS = 10
 _VARIATIONS, _ROUNDS = 40, 40
+_ROUND_SHARE = 0.2  # of the budget, for each round of variations
 _CHEAP_PASS = 1e5  # nanoseconds; a smaller sample would save nothing
 _GROWTH, _LARGEST_SAMPLE = 8, 300_000
 _SAME = 1e-7  # objectives closer than this, for one observation, are one optimum
@@ -110,9 +111,9 @@ class Search:
     def _on(self, sample: Rows) -> Problem:
         return replace(self.problem, shards=InMemory([self.model.prepare(sample)], self.problem.threads))
 
-    def _affordable(self, level: Level, most: int, fewest: int) -> int:
+    def _affordable(self, level: Level, most: int, fewest: int, share: float = 1.0) -> int:
         # Beside a few passes over large data, a longer search costs nothing.
-        budget = max(_BUDGET, 3 * self.problem.cost) * most / self.plan.starts
+        budget = max(_BUDGET, 3 * self.problem.cost) * share
         count = min(most, budget / (level.problem.cost * _TRIAL_STEPS)) * self.effort
         return min(most, max(fewest, int(count)))
 
@@ -141,7 +142,7 @@ class Search:
 
     def _vary(self, level: Level, contenders: list[Run], fewest: int) -> list[Run]:
         assert level.sample is not None
-        count = self._affordable(level, _VARIATIONS, fewest)
+        count = self._affordable(level, _VARIATIONS, fewest, _ROUND_SHARE)
         for _ in range(_ROUNDS if count >= 4 else 0):
             best = contenders[0]
             parts = [self.model.vary(best.params, level.sample, n, self.rng) for n in self._portions(level, count)]

@@ -1,6 +1,7 @@
 """Word counts as sparse matrices, and what the kernels compute from them."""
 
 from dataclasses import dataclass
+from math import prod
 from typing import ClassVar
 
 import numpy as np
@@ -13,7 +14,7 @@ from emcli.data.rows import Rows
 _KERNELS = "emcli.models.topics.sparse_kernel"
 _transpose, _log_likelihoods = kernel(_KERNELS, "transpose"), kernel(_KERNELS, "log_likelihoods")
 _FOLDING_STEPS = 200
-_SMALL_COUNTS = 32
+_SMALL_COUNTS, _RUN = 32, 64
 
 
 def padded(values: Array) -> Array:
@@ -114,12 +115,17 @@ class Postings:
     def expect(self, shares: Array, topics: Array) -> tuple[float, Array]:
         """Σ count · log(shares · topics), and the expected counts (k, words). The documents' go to `state`."""
         width, by_word = self.state.shape[1], np.empty(topics.shape)
-        self.state[:] = 0
-        value = kernel(_KERNELS, "expect", width)(
+        value = kernel(_KERNELS, "expect", width, _RUN)(
             self.offsets, self.documents, self.counts, shares, np.ascontiguousarray(topics), self.state, by_word,
-            np.zeros((2, width)), np.ones(_SMALL_COUNTS),
+            _aligned(len(shares) + 1, 2, width), np.empty(_RUN), np.ones(_SMALL_COUNTS),
         )  # fmt: skip
         return value, by_word
+
+
+def _aligned(*shape: int) -> Array:
+    """An empty array that starts a cache line. Vectors that straddle two lines would cost a pass a fifth more."""
+    spare = np.empty(prod(shape) + 8)
+    return spare[-spare.ctypes.data % 64 // 8 :][: prod(shape)].reshape(shape)
 
 
 def _transposed(offsets: Array, columns: Array, counts: Array, n_columns: int) -> tuple[Array, Array, Array]:

@@ -39,12 +39,12 @@ class Plsa(Model):
         cells = max(schema[WORD].observed, 1)
         self.plan = Plan(
             cost=3 + 0.2 * k + 4 * k * size / cells,
-            sample=200_000,
+            sample=10_000 * max(k, 10),
             starts=30 if k > 1 else 1,
             smooth=False,
             distinct=False,
-            # The last thousandth of the perplexity takes most of the passes, so only a small corpus gets them.
-            tol=float(np.clip(1e-8 * cells, 1e-6, 1e-3)),
+            # The last thousandths of the perplexity take most of the passes, so only a small corpus gets them.
+            tol=float(np.clip(1e-8 * cells, 1e-6, 3e-3)),
             max_iter=5000,
             stateful=True,
         )

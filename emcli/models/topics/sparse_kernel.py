@@ -55,43 +55,53 @@ def _flushed(count: float) -> float:
     return count if count > _NEGLIGIBLE else 0.0
 
 
-def expect(width: int) -> Any:
+def expect(width: int, run_length: int) -> Any:
     dot, add_scaled = _row_operations(width)
 
     @njit(**JIT)
     def run(
         offsets: Any, documents: Any, counts: Any, shares: Any, topics: Any, by_document: Any, by_word: Any,
-        scratch: Any, products: Any,
+        work: Any, chances: Any, products: Any,
     ) -> float:  # fmt: skip
         """Σ count · log(shares · topics), and the expected counts, in the shapes of those two.
 
         It goes word by word, so that only the shard's shares (documents, width) are visited at random, and the far
-        larger topics (k, words) stream by. `by_document` and `scratch` (2, width) come as zeros. `products` comes as
-        ones: the probabilities of each small count are multiplied there, and one logarithm serves dozens of them.
+        larger topics (k, words) stream by. `work` (documents + 1, 2, width) keeps each document's shares beside its
+        sums, and lastly the word's. `products` comes as ones: the probabilities of each small count are multiplied
+        there, so that one logarithm serves dozens of them.
         """
-        k, topic, total, value = len(topics), scratch[0], scratch[1], 0.0
+        k, topic, total, value = len(topics), work[-1, 0], work[-1, 1], 0.0
+        for document in range(len(work)):
+            for z in range(width):
+                work[document, 0, z] = shares[document, z] if document < len(shares) else 0.0
+                work[document, 1, z] = 0.0
         for word in range(len(offsets) - 1):
             for z in range(k):
                 topic[z], total[z] = topics[z, word], 0.0
-            for at in range(offsets[word], offsets[word + 1]):
-                document, count = documents[at], counts[at]
-                p = dot(shares[document], topic)
-                add_scaled(total, count / p, shares[document])
-                add_scaled(by_document[document], count / p, topic)
-                if count >= len(products):
-                    value += count * log(p)
-                elif products[count] * p > 1e-290:
-                    products[count] *= p
-                else:
-                    value += count * (log(products[count]) + log(p))
-                    products[count] = 1.0
+            # Two short loops over a run of documents, because the processor overlaps those better than one long one.
+            for first in range(offsets[word], offsets[word + 1], run_length):
+                end = min(first + run_length, offsets[word + 1])
+                own_documents, own_counts = documents[first:end], counts[first:end]
+                for at in range(len(own_documents)):
+                    chances[at] = dot(work[own_documents[at], 0], topic)
+                for at in range(len(own_documents)):
+                    own, count, p = work[own_documents[at]], own_counts[at], chances[at]
+                    add_scaled(total, count / p, own[0])
+                    add_scaled(own[1], count / p, topic)
+                    if count >= len(products):
+                        value += count * log(p)
+                    elif products[count] * p > 1e-290:
+                        products[count] *= p
+                    else:
+                        value += count * (log(products[count]) + log(p))
+                        products[count] = 1.0
             for z in range(k):
                 by_word[z, word] = _flushed(total[z] * topic[z])
         for count in range(len(products)):
             value += count * log(products[count])
         for document in range(len(shares)):
-            for z in range(k):
-                by_document[document, z] = _flushed(by_document[document, z] * shares[document, z])
+            for z in range(width):
+                by_document[document, z] = _flushed(work[document, 0, z] * work[document, 1, z])
         return value
 
     return run
