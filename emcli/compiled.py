@@ -4,7 +4,7 @@ Importing numba and reading its cache takes longer than most whole fits. So a ke
 user's cache folder, and later runs load it with llvmlite alone. A kernel is a module-level function that returns a
 numba function (its arguments are compile-time constants). That function takes C-ordered arrays and integers, returns
 a float, and neither allocates nor raises. It runs without the GIL and without bounds checks. Its helpers stay in its
-file, because the cache is keyed by that file's text.
+file or in lanes.py, because the cache is keyed by the text of those.
 """
 
 import contextlib
@@ -31,6 +31,7 @@ _loading = threading.Lock()  # LLVM is not thread-safe
 _loaded: dict[tuple[Any, ...], tuple[Any, Any]] = {}
 
 
+@cache
 def kernel(module: str, name: str, *constants: int | bool) -> Callable[..., float]:
     """The kernel `name` of `module`, compiled at its first call with each kind of arguments."""
 
@@ -61,7 +62,9 @@ def _load(module: str, name: str, constants: tuple[int, ...], signature: _Signat
     from platformdirs import user_cache_path
 
     identity = (name, constants, signature, llvmlite.__version__, llvm.get_process_triple(), _features())
-    digest = hashlib.sha256(_source(module) + _source(__name__) + repr(identity).encode()).hexdigest()
+    digest = hashlib.sha256(
+        b"".join(map(_source, (module, __name__, "emcli.lanes"))) + repr(identity).encode()
+    ).hexdigest()
     path = user_cache_path("emcli") / f"{name}-{digest[:24]}"
     if not (code := _read(path)):
         code = _compile(getattr(import_module(module), name)(*constants), signature)

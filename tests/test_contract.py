@@ -16,7 +16,7 @@ from emcli.fitting import fit_sources
 from emcli.monitor import Monitor
 from emcli.options import declarations
 from emcli.params import repeat, take
-from emcli.result import Saved, recipe_of
+from emcli.result import Saved, dumps, recipe_of
 from emcli.threads import Threads
 from tests.battery import all_cases
 
@@ -167,7 +167,7 @@ def test_units_and_spelling_change_nothing(case):
 
 def test_saved_fit_scores_its_own_data(case, tmp_path):
     document = fitted(case.name)
-    emcli.Fit(Saved.of(document, "the fit")).save(tmp_path / "fit.json")
+    (tmp_path / "fit.json").write_bytes(dumps(document))
     score = emcli.load(tmp_path / "fit.json").score(data(case.name))
     assert measure({"fit": score}) == pytest.approx(measure(document), rel=1e-12)
     assert score["n"] == document["data"]["n"]

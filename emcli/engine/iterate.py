@@ -58,6 +58,9 @@ class Rules:
 
 def climb(problem: Problem, runs: list[Run], rules: Rules) -> Iterator[list[Run]]:
     """Yield the runs that are still climbing after each pass. The caller may end one by setting its status."""
+    # Once it has seen a block this large freed, glibc stops handing a pass's working arrays back to the system, and
+    # faulting them in again on the next. That was half of a pass.
+    np.empty(24_000_000, np.uint8)
     for run in runs:
         run.status = "climbing"
     with np.errstate(all="ignore"):

@@ -9,8 +9,8 @@ from emcli.data.batch import Array
 from emcli.data.rows import Rows
 from emcli.data.schema import Schema
 from emcli.domains import Real, ratio
-from emcli.families.gaussian import LOG_2PI, TIGHT
-from emcli.families.linear import expected, figures, filled, for_each, halves, linear, standardised
+from emcli.families.ellipsoids import LOG_2PI
+from emcli.families.linear import TIGHT, expected, figures, filled, for_each, halves, linear, standardised
 from emcli.families.soundness import spikes
 from emcli.families.structures import Structure, Variances
 from emcli.options import Options

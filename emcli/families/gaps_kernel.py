@@ -10,6 +10,9 @@ import numpy as np
 from numba import njit
 
 from emcli.compiled import JIT
+from emcli.lanes import flat
+
+_LOG_2PI = np.log(2 * np.pi)
 
 
 @njit(**JIT)
@@ -40,27 +43,30 @@ def _condition(precision: Any, pattern: Any, missing: Any, work: Any) -> tuple[i
 def complete() -> Any:
     @njit(**JIT)
     def run(
-        patterns: Any, offsets: Any, order: Any, missing: Any, work: Any, precisions: Any, residuals: Any, log_dets: Any
-    ) -> float:
-        """Fill the gaps of residuals (components, d, rows), and turn log_dets into those of the observed parts."""
+        patterns: Any, offsets: Any, order: Any, missing: Any, work: Any, precisions: Any,
+        values: Any, means: Any, fills: Any, lift: Any,
+    ) -> float:  # fmt: skip
+        """Find the conditional residuals, and how much higher the log density peaks without the missing cells.
+
+        values (d, rows) holds the rows in `order`. fills must be zeros, and runs by pattern, column and then row.
+        """
         for c in range(len(precisions)):
-            precision, e, pull = precisions[c], residuals[c], work[-1]
+            slot = 0
             for p in range(len(patterns)):
-                m, log_det = _condition(precision, patterns[p], missing, work)
-                for row in order[offsets[p] : offsets[p + 1]]:
-                    log_dets[c, row] += log_det
-                    for a in range(m):
-                        e[missing[a], row] = 0.0
-                    for a in range(m):
-                        line, total = precision[missing[a]], 0.0
-                        for j in range(len(line)):
-                            total += line[j] * e[j, row]
-                        pull[a] = total
-                    for a in range(m):
-                        total = 0.0
-                        for b in range(m):
-                            total -= work[a, b] * pull[b]
-                        e[missing[a], row] = total
+                m, log_det = _condition(precisions[c], patterns[p], missing, work)
+                first, count = offsets[p], offsets[p + 1] - offsets[p]
+                for i in range(count):
+                    lift[c, order[first + i]] = (m * _LOG_2PI - log_det) / 2
+                for a in range(m):
+                    fill = flat(fills[c, slot:])
+                    for j in range(len(values)):
+                        if not patterns[p, j]:
+                            slope, mean, x = 0.0, means[c, j], flat(values[j, first:])
+                            for b in range(m):
+                                slope -= work[a, b] * precisions[c, missing[b], j]
+                            for i in range(count):
+                                fill[i] += slope * (x[i] - mean)
+                    slot += count
         return 0.0
 
     return run

@@ -10,19 +10,14 @@ from emcli.data.rows import Rows
 from emcli.data.schema import Schema
 from emcli.domains import Real, ratio
 from emcli.errors import InputError, counted, listing
+from emcli.families.ellipsoids import Ellipsoids, Points, Residuals, unpacked
 from emcli.families.linalg import SINGULAR, cholesky, diagonal, eigen, outer
-from emcli.families.linear import figures, filled, for_each, linear, standardised
-from emcli.families.residuals import Ellipsoids, Points, Residuals
+from emcli.families.linear import figures, filled, for_each, standardised
 from emcli.families.soundness import spikes
 from emcli.families.structures import Covariances, Structure
 from emcli.options import Options
 from emcli.params import Block, Fixed, Params, Stats
 from emcli.protocol import Density, Family, Flaws, Tally
-
-LOG_2PI = float(np.log(2 * np.pi))
-# Sums about the data's centre lose (distance / sd)² of their precision. Past this, sum about the component's mean.
-TIGHT = 1e5
-_WIDEST_POLYNOMIAL = 48
 
 
 class Gaussian(Family):
@@ -41,11 +36,10 @@ class Gaussian(Family):
         }
         self.labels = {}
         self.fewest = d + 1
-        self.width = (d + 1) * (d + 2) // 2 if d <= _WIDEST_POLYNOMIAL else k * d
-        self.cost = (d + 1) * (d + 2) / 2 * (0.4 + 0.15 * k)
+        self.width, self.cost = 2, k * (1.5 + 0.45 * d + 0.045 * d * d)
 
     def prepare(self, rows: Rows) -> Points:
-        return Points.of(*filled(rows, self.columns, self.center))
+        return Points.of(*filled(rows, self.columns))
 
     def features(self, rows: Rows) -> Array:
         values = rows.matrix(self.columns)
@@ -57,25 +51,24 @@ class Gaussian(Family):
         return {"means": for_each(self.center, self.k), self.spread: for_each(np.diag(self.sds**2), self.k)}
 
     def ellipsoids(self, params: Params) -> Ellipsoids:
-        return Ellipsoids(params["means"] - self.center, params[self.spread])
+        return Ellipsoids(params["means"], params[self.spread])
 
     def density(self, params: Params) -> Density:
         ellipsoids = self.ellipsoids(params)
 
-        def by_residuals(points: Points) -> tuple[Array, Tally]:
+        def density(points: Points) -> tuple[Array, Tally]:
             residuals = Residuals(ellipsoids, points)
-            log_density = residuals.distances()
-            log_density += residuals.log_dets + LOG_2PI * points.observed
-            log_density *= -0.5
-            return log_density, lambda posteriors: _statistics(residuals.moments(posteriors, posteriors))
+            log_density = residuals.below(ellipsoids.peaks)
+            if points.gaps:
+                log_density += residuals.lift
 
-        if len(self.columns) > _WIDEST_POLYNOMIAL:
-            return by_residuals
-        reach = diagonal(ellipsoids.precisions) * (ellipsoids.means**2 + diagonal(params[self.spread]))
-        if (reach > TIGHT).any():
-            return by_residuals
-        by_polynomial = _polynomial(ellipsoids)
-        return lambda points: by_residuals(points) if points.gaps else by_polynomial(points)
+            def tally(posteriors: Array) -> Stats:
+                moments = residuals.moments(posteriors, posteriors)
+                return {"moments": moments, "mass": moments[..., 0, 0]}
+
+            return log_density, tally
+
+        return density
 
     def prior(self, params: Params, share: float) -> Stats:
         """Pseudo-cases around each component's own mean, with the data's variances."""
@@ -85,24 +78,27 @@ class Gaussian(Family):
         return {"value": value.sum(1), "mass": mass, "moments": mass[..., None, None] * np.diag(np.r_[0, self.sds**2])}
 
     def maximize(self, params: Params, stats: Stats, fixed: Fixed) -> Params:
-        moments = stats["moments"]
-        shift = ratio(moments[..., 0, 1:], moments[..., 0, :1]) * ("means" not in fixed)
-        scatter = moments[..., 1:, 1:] - outer(shift, moments[..., 0, 1:])
+        weights, sums, scatter = unpacked(stats["moments"])
+        shift = ratio(sums, weights[..., None]) * ("means" not in fixed)
+        scatter = scatter - outer(shift, sums)
         spread = self.structure.covariances(scatter, stats["mass"], params[self.spread])
         return {"means": params["means"] + shift, self.spread: spread}
 
     def gradient(self, params: Params, stats: Stats) -> Params:
-        precisions, moments = self.ellipsoids(params).precisions, stats["moments"]
-        excess = moments[..., 1:, 1:] - stats["mass"][..., None, None] * params[self.spread]
-        return {"means": (precisions @ moments[..., 1:, :1])[..., 0], self.spread: precisions @ excess @ precisions / 2}
+        precisions, (_, sums, scatter) = self.ellipsoids(params).precisions, unpacked(stats["moments"])
+        excess = scatter - stats["mass"][..., None, None] * params[self.spread]
+        return {"means": (precisions @ sums[..., None])[..., 0], self.spread: precisions @ excess @ precisions / 2}
 
     def flaws(self, params: Params, stats: Stats) -> Flaws:
         columns = {name: self.schema[name] for name in self.columns}
         return spikes(stats["mass"], params[self.spread], columns, means=params["means"])
 
     def impute(self, params: Params, rows: Rows, posteriors: Array) -> dict[str, Array]:
-        completed = Residuals(self.ellipsoids(params), self.prepare(rows)).values[0] + params["means"][0, :, :, None]
-        return dict(zip(self.columns, np.einsum("kdn,kn->dn", completed, posteriors), strict=True))
+        values, points = rows.matrix(self.columns), self.prepare(rows)
+        where, columns, slots = points.cells.T
+        guesses = Residuals(self.ellipsoids(params), points).fills[:, slots] + params["means"][0][:, columns]
+        values[columns, where] = (guesses * posteriors[:, where]).sum(0)
+        return dict(zip(self.columns, values, strict=True))
 
     def simulate(self, params: Params, template: Rows, components: Array, rng: Generator) -> dict[str, Array]:
         values = params["means"][0, components] + self.deviations(params, components, rng)
@@ -113,36 +109,6 @@ class Gaussian(Family):
         for component, factor in enumerate(cholesky(params[self.spread][0])):
             noise[components == component] @= factor.T
         return noise
-
-
-def _statistics(moments: Array) -> Stats:
-    return {"moments": moments, "mass": moments[..., 0, 0]}
-
-
-def _polynomial(ellipsoids: Ellipsoids) -> Density:
-    """The log density as a polynomial in x: a pass is two matrix products with the products of (1, x) in pairs."""
-    d = ellipsoids.means.shape[-1]
-    shift = np.tile(np.eye(d + 1), (*ellipsoids.means.shape[:2], 1, 1))  # from (1, x) to (1, x − mean)
-    shift[..., 1:, 0] = -ellipsoids.means
-    white = ellipsoids.whiteners @ shift[..., 1:, :]
-    form = white.mT @ white
-    form[..., 0, 0] += ellipsoids.log_dets + d * LOG_2PI
-    a, b = np.ogrid[: d + 1, : d + 1]
-    lower = a >= b
-    pair = np.maximum(a, b) * (np.maximum(a, b) + 1) // 2 + np.minimum(a, b)
-    by_products = linear("sums", (form * np.where(a == b, -0.5, -1.0))[..., lower])
-
-    def density(points: Points) -> tuple[Array, Tally]:
-        x = points.values
-        products = np.empty((pair[-1, -1] + 1, x.shape[1]))
-        products[0] = 1
-        for row, at in enumerate(pair[1:, 0].tolist()):
-            products[at] = x[row]
-            np.multiply(x[: row + 1], x[row], out=products[at + 1 : at + row + 2])
-        log_density, tally = by_products(products)
-        return log_density, lambda posteriors: _statistics(shift @ tally(posteriors)["sums"][..., pair] @ shift.mT)
-
-    return density
 
 
 def _refuse_collinear(names: Sequence[str], values: Array) -> None:

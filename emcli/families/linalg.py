@@ -49,7 +49,7 @@ def whiten(covariances: Array) -> tuple[Array, Array]:
     """The lower triangular W with W Σ Wᵀ = I, and log det Σ."""
     factor = cholesky(covariances)
     pivots, d = diagonal(factor), covariances.shape[-1]
-    unit, whitener = factor / pivots[..., None], np.zeros_like(factor)
+    unit, whitener = factor / pivots[..., None], np.zeros(factor.shape)
     whitener[..., range(d), range(d)] = 1 / pivots
     for row in range(1, d):  # Forward substitution, in all the matrices at once.
         whitener[..., row, :row] = -(unit[..., row : row + 1, :row] @ whitener[..., :row, :row])[..., 0, :]

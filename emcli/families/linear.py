@@ -9,6 +9,9 @@ from emcli.data.rows import Rows
 from emcli.data.schema import Schema
 from emcli.protocol import Density, Tally
 
+# Sums about the data's centre lose (distance / sd)² of their precision. Past this, sum about the component's mean.
+TIGHT = 1e5
+
 
 def linear(key: str, natural: Array) -> Density:
     """`natural` is (starts, k, features) and a block (features, rows). The statistic `key` has the first shape."""

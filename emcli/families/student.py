@@ -8,9 +8,9 @@ from numpy.random import Generator
 from emcli.data.batch import Array
 from emcli.data.schema import Schema
 from emcli.domains import Positive
-from emcli.families.gaussian import LOG_2PI, Gaussian
+from emcli.families.ellipsoids import Points, Residuals
+from emcli.families.gaussian import Gaussian
 from emcli.families.overdispersion import mixed_over_gamma, scores, scoring_step
-from emcli.families.residuals import Points, Residuals
 from emcli.options import Options
 from emcli.params import Block, Fixed, Params, Stats
 from emcli.protocol import Density, Tally
@@ -27,7 +27,7 @@ class Student(Gaussian):
         super().__init__(names, schema, k, options)
         self.blocks = {**self.blocks, _FREEDOM: Block.named(_FREEDOM, Positive(_FEWEST, _MOST), k)}
         self.labels = {("columns", name, "family"): "student" for name in names}
-        self.width, self.cost = k * (len(names) + 6), 3 * self.cost + 20 * k
+        self.width, self.cost = 6 * k, self.cost + 25 * k
 
     def neutral(self) -> Params:
         return {**super().neutral(), _FREEDOM: np.full((1, self.k), 10.0)}
@@ -37,7 +37,7 @@ class Student(Gaussian):
 
         def density(points: Points) -> tuple[Array, Tally]:
             residuals = Residuals(ellipsoids, points)
-            distances = residuals.distances()
+            distances = -2 * residuals.below(np.zeros_like(ellipsoids.peaks))
             mixed, score = mixed_over_gamma(points.observed / 2, distances / 2, freedom / 2)
 
             def tally(posteriors: Array) -> Stats:
@@ -45,7 +45,7 @@ class Student(Gaussian):
                 moments = residuals.moments(posteriors * precisions, posteriors)
                 return {"moments": moments, "mass": posteriors.sum(-1), "student.scores": scores(posteriors, score)}
 
-            return mixed - (residuals.log_dets + LOG_2PI * points.observed) / 2, tally
+            return mixed + ellipsoids.peaks[..., None] + residuals.lift, tally
 
         return density
 

@@ -18,7 +18,8 @@ from emcli.protocol import Density, Tally
 KERNELS = "emcli.models.chain_kernel"
 _UNROLLED = 8  # states
 _PIECE = 400_000  # numbers in a piece's working arrays
-_KEPT = 24_000_000  # numbers of the forward pass; pieces beyond this are computed again from their checkpoints
+# Numbers of the forward pass that are kept. Beyond them, computing a piece again costs less than fresh memory does.
+_KEPT = 2_400_000
 # With no transition below this floor, a state that underflows had no chance of mattering. Where the paths that owe
 # their probability to the floor have any real share, the scaled result is wrong, and logarithms take over.
 _FLOOR, _REAL_SHARE = 1e-40, 1e-12

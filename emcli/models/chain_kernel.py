@@ -11,32 +11,12 @@ for any other number.
 from typing import Any
 
 import numpy as np
-from numba import njit, types
-from numba.extending import intrinsic
+from numba import njit
 
 from emcli.compiled import JIT
+from emcli.lanes import flat, on_stack
 
 _SMALL = 1e-50  # Rescaling only below this keeps divisions and logarithms off the recursion's path.
-
-
-@intrinsic
-def _vector(context: Any, length: Any) -> Any:
-    """Floats on the stack, which the compiler knows that no array overlaps."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.alloca(context.get_value_type(types.float64), size=arguments[0])
-
-    return types.CPointer(types.float64)(types.intp), generate
-
-
-@intrinsic
-def _flat(context: Any, array: Any) -> Any:
-    """An array's entries by one index, so that its strides are constants too."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return context.make_array(array)(context, builder, arguments[0]).data
-
-    return types.CPointer(types.float64)(array), generate
 
 
 def forward(fixed: int) -> Any:
@@ -46,8 +26,8 @@ def forward(fixed: int) -> Any:
     ) -> float:
         """alpha[t] is proportional to the filtered distribution, and values[m] the segment's log-likelihood."""
         k = fixed or len(carry)
-        reach, here = _vector(k), _vector(k)
-        moves, flat = _flat(chain), _flat(alpha)
+        reach, here = on_stack(k), on_stack(k)
+        moves, lattice = flat(chain), flat(alpha)
         for m in range(len(offsets) - 1):
             for j in range(k):
                 reach[j] = carry[j] if joined and m == 0 else chain[k, j]
@@ -63,7 +43,7 @@ def forward(fixed: int) -> Any:
                         here[j] /= total
                     total = 1.0
                 for j in range(k):
-                    flat[t * k + j], reach[j] = here[j], here[0] * moves[j]
+                    lattice[t * k + j], reach[j] = here[j], here[0] * moves[j]
                 for i in range(1, k):
                     for j in range(k):
                         reach[j] += here[i] * moves[i * k + j]
@@ -84,8 +64,8 @@ def backward(fixed: int) -> Any:
         """Add the weighted posteriors to `emitted`, which is like the table. Add to `counts`, which is like the chain,
         each transition's expected count over its probability; and turn alpha[t] at the first steps into posteriors."""
         k = fixed or len(carry)
-        ahead, beta, share = _vector(k), _vector(k), _vector(k)
-        moves, pairs, flat = _flat(chain), _flat(counts), _flat(alpha)
+        ahead, beta, share = on_stack(k), on_stack(k), on_stack(k)
+        moves, pairs, lattice = flat(chain), flat(counts), flat(alpha)
         for m in range(len(offsets) - 2, -1, -1):
             linked, weight = joined and m == len(offsets) - 2, weights[m]
             for j in range(k):
@@ -96,7 +76,7 @@ def backward(fixed: int) -> Any:
                     reach = 0.0
                     for j in range(k):
                         reach += moves[i * k + j] * ahead[j]
-                    beta[i], share[i] = reach, flat[t * k + i]
+                    beta[i], share[i] = reach, lattice[t * k + i]
                     norm += reach * share[i]
                 scale = weight / norm
                 for i in range(k):
@@ -144,7 +124,7 @@ def log_forward(fixed: int, viterbi: bool = False) -> Any:
     ) -> float:
         """With `viterbi`, the best path takes the place of the sum over paths."""
         k = fixed or len(carry)
-        reach, here, terms = _vector(k), _vector(k), _vector(k)
+        reach, here, terms = on_stack(k), on_stack(k), on_stack(k)
         for m in range(len(offsets) - 1):
             for j in range(k):
                 reach[j] = carry[j] if joined and m == 0 else chain[k, j]
@@ -176,7 +156,7 @@ def log_backward(fixed: int) -> Any:
     ) -> float:  # fmt: skip
         """As `backward`, but it adds the expected counts themselves."""
         k = fixed or len(carry)
-        ahead, beta, terms = _vector(k), _vector(k), _vector(k)
+        ahead, beta, terms = on_stack(k), on_stack(k), on_stack(k)
         for m in range(len(offsets) - 2, -1, -1):
             linked = joined and m == len(offsets) - 2
             for j in range(k):

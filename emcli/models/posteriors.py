@@ -22,9 +22,9 @@ def normalize(joint: Array, log_prior: Array, weights: Array) -> Array:
     if log_prior.shape[-1] > 1:
         joint += log_prior
         log_prior = np.zeros((starts, k, 1))
-    totals = np.empty((starts + 1, rows))
-    _softmax(joint, np.ascontiguousarray(log_prior[..., 0]), weights, totals)
-    return totals[:-1]
+    totals = np.empty((starts, rows))
+    _softmax(joint, np.ascontiguousarray(log_prior[..., 0]), weights, totals, np.zeros((k + 2, 16)))
+    return totals
 
 
 def component_names(schema: Schema, options: Options, k: int) -> list[str]:

@@ -1,82 +1,89 @@
 """From log joint densities to posteriors.
 
-NumPy's exp takes one number at a time on most processors, and would be half of a pass. This one is a polynomial
-that the compiler spreads over vector lanes.
+NumPy's exp and log take one number at a time on most processors, and would be half of a pass. These are polynomials
+on vectors, good to 14 digits.
 """
 
 import math
 from typing import Any
 
-import numpy as np
 from numba import njit
 
 from emcli.compiled import JIT
+from emcli.lanes import at_least, exponent, flat, lanes, power_of_two, store
+
+_WIDTH = 16
+_load, _splat = lanes(_WIDTH)
 
 _LN_2 = math.log(2)
-_C = tuple(1 / math.factorial(n) for n in range(12))
-_ROUNDER = 1.5 * 2**52 + 1023  # Adding it leaves the nearest whole number, as a biased exponent, in the lowest bits.
-_TILE = 512  # rows that stay in the first-level cache
-_LOWEST = -300.0  # Posteriors below exp(-300) are zero, so that their products are never subnormal, which is slow.
+_ROUNDER = 1.5 * 2**52  # Adding it and taking it off again rounds to a whole number.
+# Posteriors below 2^−433 (1e-130) are zero, so that their products are never subnormal, which is slow. The power of
+# two is taken that much too small, so that it reaches zero there, and the polynomial that much too large.
+_LOWEST = -433
+_EXP = tuple(2.0 ** (1023 + _LOWEST) / math.factorial(n) for n in range(11, -1, -1))
+_ARTANH = tuple(2 / n for n in range(17, 0, -2))
 
 
 @njit(inline="always", **JIT)
-def _exp(x: float) -> float:
-    """For x <= 0, to 14 digits. Estrin's scheme keeps the chain of dependent operations short."""
-    power = np.rint(x / _LN_2)
-    r = x - power * _LN_2
-    r2 = r * r
-    r4 = r2 * r2
-    low = (_C[0] + _C[1] * r) + (_C[2] + _C[3] * r) * r2
-    middle = (_C[4] + _C[5] * r) + (_C[6] + _C[7] * r) * r2
-    high = (_C[8] + _C[9] * r) + (_C[10] + _C[11] * r) * r2
-    scale = np.int64(np.float64(power + _ROUNDER).view(np.int64) << 52).view(np.float64)
-    return 0.0 if x < _LOWEST else (low + (middle + high * r4) * r4) * scale
+def _polynomial(coefficients: Any, x: Any) -> Any:
+    value = _splat(coefficients[0])
+    for coefficient in coefficients[1:]:
+        value = value * x + _splat(coefficient)
+    return value
 
 
 @njit(inline="always", **JIT)
-def _log(x: float) -> float:
-    """For a normal number: its exponent, and twice the inverse tanh series for a mantissa around 1."""
-    exponent = (np.float64(x * math.sqrt(2)).view(np.int64) >> 52) - 1023
-    mantissa = np.int64(np.float64(x).view(np.int64) - (exponent << 52)).view(np.float64)
-    s = (mantissa - 1) / (mantissa + 1)
-    s2 = s * s
-    s4 = s2 * s2
-    low = (2 + 2 / 3 * s2) + (2 / 5 + 2 / 7 * s2) * s4
-    high = (2 / 9 + 2 / 11 * s2) + (2 / 13 + 2 / 15 * s2 + 2 / 17 * s4) * s4
-    return np.int32(exponent) * _LN_2 + s * (low + high * (s4 * s4))
+def _exp(x: Any) -> Any:
+    """For x <= 0."""
+    x = at_least(x, _splat(_LOWEST * _LN_2))
+    power = x * _splat(1 / _LN_2) + _splat(_ROUNDER) - _splat(_ROUNDER)
+    return _polynomial(_EXP, x - power * _splat(_LN_2)) * power_of_two(power - _splat(1023.0 + _LOWEST))
+
+
+@njit(inline="always", **JIT)
+def _log(x: Any) -> Any:
+    power = exponent(x * _splat(math.sqrt(2)))
+    s = (x - power_of_two(power)) / (x + power_of_two(power))
+    return power * _splat(_LN_2) + s * _polynomial(_ARTANH, s * s)
 
 
 def softmax() -> Any:
-    @njit(**(JIT | {"fastmath": {"contract", "arcp"}}))  # Reassociation would undo Estrin's scheme.
-    def run(joint: Any, offsets: Any, weights: Any, totals: Any) -> float:
-        """In place, exp(joint + offsets) scaled to sum over k to each row's weight.
+    @njit(**(JIT | {"fastmath": False}))  # Reassociation would undo the rounding.
+    def run(joint: Any, offsets: Any, weights: Any, totals: Any, work: Any) -> float:
+        """In place, exp(joint + offsets) scaled to sum over k to each row's weight; `totals` gets each sum's log.
 
-        joint is (starts, k, rows), and offsets (starts, k). totals[s] gets the log of each sum; its last line is
-        for working in.
+        joint is (starts, k, rows) and offsets (starts, k). The last few rows are copied to work, (k + 2, 16).
         """
         starts, k, rows = joint.shape
         for s in range(starts):
-            for first in range(0, rows, _TILE):
-                tile = slice(first, first + _TILE)
-                top, mass, weight = totals[s, tile], totals[starts, :_TILE], weights[tile]
-                for i in range(len(top)):
-                    top[i], mass[i] = -1e300, 0.0
+            offset = flat(offsets[s])
+            for first in range(0, rows, _WIDTH):
+                left = rows - first
+                x, at, stride = flat(joint), s * k * rows + first, rows
+                weight, total = flat(weights[first:]), flat(totals[s, first:])
+                if left < _WIDTH:
+                    for i in range(left):
+                        work[k, i] = weights[first + i]
+                        for c in range(k):
+                            work[c, i] = joint[s, c, first + i]
+                    x, at, stride, weight, total = flat(work), 0, _WIDTH, flat(work[k]), flat(work[k + 1])
+
+                top, mass = _splat(-1e300), _splat(0.0)
                 for c in range(k):
-                    line, offset = joint[s, c, tile], offsets[s, c]
-                    for i in range(len(top)):
-                        top[i] = np.fmax(top[i], line[i] + offset)
+                    top = at_least(_load(x, at + c * stride) + _splat(offset[c]), top)
                 for c in range(k):
-                    line, offset = joint[s, c, tile], offsets[s, c]
-                    for i in range(len(top)):
-                        line[i] = _exp(line[i] + offset - top[i])
-                        mass[i] += line[i]
-                for i in range(len(top)):
-                    top[i] += _log(mass[i]) + 0 * mass[i]  # NaN must stay NaN.
-                    mass[i] = weight[i] / mass[i]
+                    term = _exp(_load(x, at + c * stride) + _splat(offset[c]) - top)
+                    store(x, at + c * stride, term)
+                    mass = mass + term
+                scale = _load(weight, 0) / mass
                 for c in range(k):
-                    line = joint[s, c, tile]
-                    for i in range(len(top)):
-                        line[i] *= mass[i]
+                    store(x, at + c * stride, _load(x, at + c * stride) * scale)
+                store(total, 0, top + _log(mass))
+
+                for i in range(left if left < _WIDTH else 0):
+                    totals[s, first + i] = work[k + 1, i]
+                    for c in range(k):
+                        joint[s, c, first + i] = work[c, i]
         return 0.0
 
     return run

@@ -1,0 +1,173 @@
+"""A pass of a multivariate Gaussian: both halves work on residuals and skip the zeros of a triangle.
+
+`tiles` is (tiles, d, 16): the rows, sixteen at a time. Row i's missing cells are cells[cell_offsets[i] :
+cell_offsets[i + 1]], each a row, a column, and the place of its residual in fills (components, cells).
+
+`fixed` is d where that is so small that the loops' overhead would be most of the work, and 0 otherwise.
+"""
+
+from typing import Any
+
+from numba import njit
+
+from emcli.compiled import JIT
+from emcli.lanes import flat, lanes, on_stack, store, total
+
+TILE, CHUNK = 16, 128  # as in ellipsoids.py
+_NEGLIGIBLE = 1e-18
+_SPARSE_FROM = 6  # With this many columns, it pays to pick out the rows that a component has a share in.
+_load16, _splat16 = lanes(TILE)
+_load4, _splat4 = lanes(4)
+
+
+def log_densities(fixed: int) -> Any:
+    @njit(**JIT)
+    def run(
+        tiles: Any, cell_offsets: Any, cells: Any, fills: Any, means: Any, whiteners: Any, constants: Any,
+        out: Any,
+    ) -> float:  # fmt: skip
+        """out[c, row] = constants[c] − |whiteners[c] (row − means[c])|² / 2"""
+        d, (components, rows) = fixed or tiles.shape[1], out.shape
+        x, mean, w, result = flat(tiles), flat(means), flat(whiteners), flat(out)
+        e, last = on_stack(d * TILE), on_stack(TILE)
+        for first in range(0, rows, TILE):
+            count = min(TILE, rows - first)
+            low, high = (cell_offsets[first], cell_offsets[first + count]) if not fixed and len(cells) else (0, 0)
+            for c in range(components):
+                for j in range(d):
+                    store(e, j * TILE, _load16(x, first * d + j * TILE) - _splat16(mean[c * d + j]))
+                for cell in range(low, high):
+                    e[cells[cell, 1] * TILE + cells[cell, 0] - first] = fills[c, cells[cell, 2]]
+                squares = _splat16(0.0)
+                if d % 2:
+                    upper = _splat16(w[c * d * d]) * _load16(e, 0)
+                    squares = upper * upper
+                for a in range(d % 2, d, 2):
+                    upper = lower = _splat16(0.0)
+                    for j in range(a + 2):
+                        residual, at = _load16(e, j * TILE), (c * d + a) * d + j
+                        upper = upper + _splat16(w[at]) * residual
+                        lower = lower + _splat16(w[at + d]) * residual
+                    squares = squares + upper * upper + lower * lower
+                density = _splat16(constants[c]) - _splat16(0.5) * squares
+                if count == TILE:
+                    store(result, c * rows + first, density)
+                else:
+                    store(last, 0, density)
+                    for i in range(count):
+                        result[c * rows + first + i] = last[i]
+        return 0.0
+
+    return run
+
+
+@njit(inline="always", **JIT)
+def _add_products(left: Any, right: Any, size: int, length: int, sums: Any) -> None:
+    """sums[a, b] += Σ left[a] · right[b] for b ≤ a at least, in blocks of 3 × 4 that fill the registers."""
+    stride = size + 3
+    for a in range(0, size, 3):
+        for b in range(0, min(a + 3, size), 4):
+            s0 = s1 = s2 = s3 = t0 = t1 = t2 = t3 = u0 = u1 = u2 = u3 = _splat4(0.0)
+            for i in range(0, length, 4):
+                here, there = a * CHUNK + i, b * CHUNK + i
+                s, t, u = _load4(left, here), _load4(left, here + CHUNK), _load4(left, here + 2 * CHUNK)
+                v = _load4(right, there)
+                s0, t0, u0 = s0 + s * v, t0 + t * v, u0 + u * v
+                v = _load4(right, there + CHUNK)
+                s1, t1, u1 = s1 + s * v, t1 + t * v, u1 + u * v
+                v = _load4(right, there + 2 * CHUNK)
+                s2, t2, u2 = s2 + s * v, t2 + t * v, u2 + u * v
+                v = _load4(right, there + 3 * CHUNK)
+                s3, t3, u3 = s3 + s * v, t3 + t * v, u3 + u * v
+            block = (s0, s1, s2, s3, t0, t1, t2, t3, u0, u1, u2, u3)
+            for entry in range(12):
+                sums[(a + entry // 4) * stride + b + entry % 4] += total(block[entry])
+
+
+def moments() -> Any:
+    @njit(**JIT)
+    def run(
+        tiles: Any, cell_offsets: Any, cells: Any, fills: Any, means: Any, weights: Any, chosen: Any,
+        work: Any, out: Any,
+    ) -> float:  # fmt: skip
+        """Add Σ weight · (1, e)(1, e)ᵀ to the lower triangles of out (components, d + 4, d + 4).
+
+        work is zeros (2, d + 4, 128), and `chosen` has room for every row.
+        """
+        d, (components, rows) = tiles.shape[1], weights.shape
+        x, e, weighted = flat(tiles), flat(work[0]), flat(work[1])
+        for i in range(CHUNK):
+            e[i] = 1.0
+        for c in range(components):
+            mean, weight, count = flat(means[c]), flat(weights[c]), 0
+            for row in range(rows if d >= _SPARSE_FROM else 0):
+                chosen[count] = row
+                count += not weight[row] <= _NEGLIGIBLE
+            sparse = d >= _SPARSE_FROM and 2 * count < rows
+            count = count if sparse else rows
+            for first in range(0, count, CHUNK):
+                length = min(CHUNK, count - first)
+                if sparse:
+                    for i in range(length):
+                        row = chosen[first + i]
+                        weighted[i], at = weight[row], (row - (row & TILE - 1)) * d + (row & TILE - 1)
+                        for j in range(d):
+                            e[(j + 1) * CHUNK + i] = x[at + j * TILE] - mean[j]
+                        gaps = (cell_offsets[row], cell_offsets[row + 1]) if len(cells) else (0, 0)
+                        for cell in range(*gaps):
+                            e[(cells[cell, 1] + 1) * CHUNK + i] = fills[c, cells[cell, 2]]
+                else:
+                    for i in range(length):
+                        weighted[i] = weight[first + i]
+                    for i in range(0, length, TILE):
+                        for j in range(d):
+                            store(e, (j + 1) * CHUNK + i, _load16(x, (first + i) * d + j * TILE) - _splat16(mean[j]))
+                    gaps = (cell_offsets[first], cell_offsets[first + length]) if len(cells) else (0, 0)
+                    for cell in range(*gaps):
+                        e[(cells[cell, 1] + 1) * CHUNK + cells[cell, 0] - first] = fills[c, cells[cell, 2]]
+                for i in range(length, CHUNK):
+                    weighted[i] = 0.0
+                    for j in range(d if i < length + TILE else 0):  # An earlier component may have left NaN here.
+                        e[(j + 1) * CHUNK + i] = 0.0
+                for i in range(0, length, TILE):
+                    share = _load16(weighted, i)
+                    for j in range(1, d + 1):
+                        store(weighted, j * CHUNK + i, share * _load16(e, j * CHUNK + i))
+                _add_products(weighted, e, d + 1, length, flat(out[c]))
+        return 0.0
+
+    return run
+
+
+def narrow_moments(d: int) -> Any:
+    @njit(**JIT)
+    def run(tiles: Any, means: Any, weights: Any, out: Any) -> float:
+        """As `moments`, for so few columns that all the sums stay in registers. There are no gaps."""
+        components, rows = weights.shape
+        x, e, sums, last = flat(tiles), on_stack(4 * (d + 1)), on_stack(4 * (d + 1) ** 2), on_stack(4)
+        for c in range(components):
+            mean, weight = flat(means[c]), flat(weights[c])
+            for i in range(4):
+                last[i] = weight[(rows & -4) + i] if i < rows & 3 else 0.0
+            for entry in range((d + 1) ** 2):
+                store(sums, 4 * entry, _splat4(0.0))
+            store(e, 0, _splat4(1.0))
+            for first in range(0, rows, 4):
+                share = _load4(weight, first) if first + 4 <= rows else _load4(last, 0)
+                for j in range(d):
+                    store(
+                        e,
+                        4 * (j + 1),
+                        _load4(x, (first & -TILE) * d + (first & TILE - 1) + j * TILE) - _splat4(mean[j]),
+                    )
+                for a in range(d + 1):
+                    for b in range(d + 1):
+                        entry, product = 4 * (a * (d + 1) + b), share * _load4(e, 4 * a)
+                        if b <= a:
+                            store(sums, entry, _load4(sums, entry) + product * _load4(e, 4 * b))
+            for a in range(d + 1):
+                for b in range(d + 1):
+                    out[c, a, b] = total(_load4(sums, 4 * (a * (d + 1) + b)))
+        return 0.0
+
+    return run
