@@ -100,8 +100,9 @@ def test_labelled_classes_with_a_shared_term_are_one_glm(frame):
 
 @pytest.mark.parametrize("family", ["gaussian", "poisson", "bernoulli"])
 def test_without_predictors_it_is_a_mixture_with_the_same_prior(frame, family):
-    ours = fit(frame, family, k=3, predictors=[], family=family, prior=4, label="t")
-    plain = emcli.fit("mixture", frame, k=3, columns=[family], family=family, prior=4, label="t").to_dict()
+    frame = frame.assign(t=frame.t == "b")
+    ours = fit(frame, family, k=2, predictors=[], family=family, prior=4, label="t", starts=1)
+    plain = emcli.fit("mixture", frame, k=2, columns=[family], family=family, prior=4, label="t", starts=1).to_dict()
     assert ours["fit"]["log_likelihood"] == pytest.approx(plain["fit"]["log_likelihood"], abs=1e-4)
 
 
@@ -114,6 +115,10 @@ def test_a_predictors_origin_and_unit_only_change_its_coefficient(frame, origin,
     assert moved["fit"]["log_likelihood"] == pytest.approx(plain["fit"]["log_likelihood"], abs=1e-4)
     slopes = moved["parameters"]["coefficients"][0][1] * unit, plain["parameters"]["coefficients"][0][1]
     assert slopes[0] == pytest.approx(slopes[1], rel=1e-5)
+
+
+def test_an_exact_line_is_unsound(frame):
+    assert fit(frame.assign(y=3 * frame.x - 1), "y")["fit"]["status"] == "degenerate"
 
 
 def test_a_very_tight_line_is_sound():

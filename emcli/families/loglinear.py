@@ -157,7 +157,8 @@ class Tables(Family):
         shares = np.array([math.prod(np.ix_(*each)) for each in self.marginals])[..., None] * share
         logs = self._chances(params)[1]
         counts = np.zeros((*logs.shape[:2], *self.margins, self.k))
-        counts[(slice(None),) * 2 + tuple(map(slice, self.form.sizes))] = shares
+        complete = [slice(0, size) for size in (*counts.shape[:2], *self.form.sizes)]
+        counts[tuple(complete)] = shares
         return {"value": (logs * shares.reshape(len(shares), -1, 1)).sum((1, 2, 3)), self.key: counts}
 
     def _statistics(self, params: Params, stats: Stats) -> Stats:

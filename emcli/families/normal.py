@@ -19,6 +19,7 @@ from emcli.params import Block, Fixed, Params, Stats
 from emcli.protocol import Density, Flaws, Tally
 
 _VARIANCES = "regression.variances"
+_MANY = 20  # rows, or steps between values
 _MOST_TERMS = 16  # beyond this, the products of all pairs of terms cost more than they save
 
 
@@ -110,8 +111,15 @@ class Normal(Regression):
         }
 
     def flaws(self, params: Params, stats: Stats) -> Flaws:
-        sizes, variances = stats["regression.mass"], params[_VARIANCES][..., None]
-        return spikes(sizes, variances, {self.response: self.column}, self.fewest - 1)
+        """A line that runs through many rows and many values does not sit on ties, unless it fits them exactly."""
+        sizes, variances, column = stats["regression.mass"], params[_VARIANCES], self.column
+        line = self.predictor.natural(params)[:, :, 0]
+        moments = ratio((self.predictor.information(stats) @ line[..., None])[..., 0], sizes[..., None])
+        spread = (np.vecdot(moments, line) - moments[..., 0] ** 2) * column.sd**2
+        exact = variances < max(1e-6 * column.gap, 1e-13 * max(column.high, -column.low)) ** 2
+        long = (sizes > _MANY + 2 * self.fewest) & (spread > (_MANY * column.gap) ** 2)
+        judged = np.where(exact, 0, np.maximum(variances, long * column.gap**2))
+        return spikes(sizes, judged[..., None], {self.response: column}, self.fewest - 1)
 
     def cautions(self, params: Params, stats: Stats) -> list[str]:
         return self.design.cautions()

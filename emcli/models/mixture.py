@@ -26,6 +26,7 @@ from emcli.options import Options
 from emcli.params import Fixed, Layout, Params, Path, Stats, add, n_starts
 from emcli.protocol import Density, Family, Flaws, Inference, Model, Plan, Recipe, Tally, largest_first
 
+_LOOSENESS = 1e-3
 _CACHE = 90_000  # numbers in a block's working arrays
 
 
@@ -98,6 +99,15 @@ class Mixture(Model):
         return self._estimate(
             sample, varied_shares(self._features(sample), shares, self.family.fewest, count, rng), rng
         )
+
+    def loosen(self, params: Params) -> Params:
+        """A probability of 0 or 1, or a rate of 0, moves a little toward its value in all the data."""
+        loose, neutral = dict(params), self.whole.neutral()
+        for name, block in self.layout.blocks.items():
+            values = params[name]
+            if block.domain.rooted and (edge := (values < 1e-9 * neutral[name]) | (abs(values - 1) < 1e-12)).any():
+                loose[name] = block.domain.tidy(values + _LOOSENESS * edge * (neutral[name] - values))
+        return loose
 
     def _features(self, sample: Rows) -> Array:
         return _by_case(np.add, self.family.features(sample), sample) / np.diff(sample.offsets)
