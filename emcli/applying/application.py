@@ -114,7 +114,7 @@ class Application:
             named = self._by_group(batch, self.options.by) if self.options.by else [(file, batch)]
             parts = [self._part(name, each) for name, each in named]
             failed = [str(part.name) for part in parts if not part.saved]
-            return work(parts), sum(np.count_nonzero(part.unusable) for part in parts), failed
+            return work(parts), sum(int(part.unusable.sum()) for part in parts), failed
 
     def _part(self, name: str | None, batch: Batch) -> Part:
         saved = self.results.fits.get(name)
@@ -129,7 +129,7 @@ class Application:
         typed = {name.casefold() for name in names}
         if "*" not in self.carried:
             typed &= {name.casefold() for name in self.carried}
-        if not typed:
+        if not typed or self.results.first.recipe.unit == "document":  # Words and counts are the reader's own.
             return batch
         readings = Request(self.options, self.monitor).readings(list(batch.columns), batch.origin.source)
         changed = {
