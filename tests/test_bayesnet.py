@@ -74,7 +74,7 @@ def test_counts_and_posteriors_equal_enumeration(seed, count, gaps):
         expected = np.zeros_like(each["table"])
         np.add.at(expected, tuple(codes[member] for member in (*each["parents"], name)), posteriors.sum(0))
         assert network.table(counts[1], number) == pytest.approx(expected, abs=1e-12)
-        assert marginals[number].T == pytest.approx(posteriors @ np.eye(len(each["states"]))[codes[name]], abs=1e-12)
+        assert np.allclose(marginals[number].T, posteriors @ np.eye(len(each["states"]))[codes[name]], 0, 1e-12)
 
 
 def test_elimination_takes_the_leaves_of_a_star_first():

@@ -137,3 +137,11 @@ def test_spellings_are_distinct_words_and_keep_good_names(names):
     assert len(set(words)) == len(names)
     assert all(re.fullmatch(r"\w+", word, re.ASCII) for word in words)
     assert all(word == name for name, word in zip(names, words, strict=True) if re.fullmatch("a[a_1]*|1+", name))
+
+
+def test_a_state_is_never_taken_for_a_missing_cell(files):
+    for path in files:
+        path.write_text(path.read_text().replace("FALSE", "NA"))
+    with pytest.raises(InputError, match=r"'NA' is a state of 'hose'.*--missing"):
+        emcli.fit("bayesnet", files[1], network=files[0])
+    assert emcli.fit("bayesnet", files[1], network=files[0], missing="?").to_dict()["data"]["missing_cells"] == 1

@@ -112,7 +112,8 @@ class BayesNet(Model):
         if not self.gaps.any():
             return None
         fresh = self.start(sample, count + 1, rng)[_KEY][1:]
-        return {_KEY: starts.varied_tables(self.network, params[_KEY], fresh, np.flatnonzero(self.gaps), rng)}
+        counts, unknown = self.prepare(sample).expect(params[_KEY])[1], np.flatnonzero(self.gaps)
+        return {_KEY: starts.varied_tables(self.network, params[_KEY], counts, fresh, unknown, rng)}
 
     def loosen(self, params: Params) -> Params:
         return {_KEY: starts.loosened(self.network, params[_KEY])}

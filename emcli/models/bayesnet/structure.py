@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from emcli.data.batch import Batch
+from emcli.data.cells import MISSING
 from emcli.data.columns import MANY_VALUES, Chooser
 from emcli.data.names import find_column
 from emcli.data.schema import Column, Schema
@@ -112,6 +113,11 @@ def _node(name: str, column: str, declared: tuple[str, ...] | None, chooser: Cho
     if declared:
         if len(set(labels := tuple(map(category, declared)))) < len(labels):
             raise InputError(f"Two states of '{name}' are the same label ({listing(declared)}). Give each one once.")
+        if chooser.options.missing is None and (markers := sorted(MISSING.intersection(labels))):
+            raise InputError(
+                f"'{markers[0]}' is a state of '{name}', but in data it means a missing cell. Say what does with "
+                "--missing, as in --missing '?'. An empty cell always does."
+            )
         return Column(categories=labels)
     seen = chooser.surveys[column]
     if not seen.observed:
