@@ -40,7 +40,7 @@ class Plsa(Model):
         self.plan = Plan(
             cost=3 + 0.2 * k + 4 * k * size / cells,
             sample=10_000 * max(k, 10),
-            starts=30 if k > 1 else 1,
+            starts=20 if k > 1 else 1,
             smooth=False,
             distinct=False,
             # The last thousandths of the perplexity take most of the passes, so only a small corpus gets them.

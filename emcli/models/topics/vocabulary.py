@@ -40,7 +40,7 @@ def choose_words(batches: Shards[Batch], options: Options, monitor: Monitor) -> 
     for reason, unwanted in _filters(usage, options, given).items():
         if (removed := np.flatnonzero(kept & unwanted)).size:
             kept[removed] = False
-            examples = listing([usage.words[code] for code in removed[:4]])
+            examples = listing([usage.words[code] for code in removed[:4].tolist()])
             total = counted(usage.counts[removed].sum(), "word")
             reports.append(f"{total} ({removed.size:,} distinct) {reason}, such as {examples}")
     if not kept.any():
@@ -50,7 +50,7 @@ def choose_words(batches: Shards[Batch], options: Options, monitor: Monitor) -> 
         )
     for report in reports:
         monitor.note(f"Removed {report}.")
-    vocabulary = given or tuple(usage.words[code] for code in np.flatnonzero(kept))
+    vocabulary = given or tuple(usage.words[code] for code in np.flatnonzero(kept).tolist())
     return {WORD: Column(categories=vocabulary, open=True), COUNT: Column()}, options
 
 
