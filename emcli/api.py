@@ -19,7 +19,7 @@ from emcli.applying.score import scores
 from emcli.applying.segments import segment_tables
 from emcli.data.batch import Source
 from emcli.data.output import data_frame, whole_file
-from emcli.data.readers.files import is_path
+from emcli.data.readers.files import format_by_name, is_path
 from emcli.data.readers.frames import is_pandas
 from emcli.data.schema import having
 from emcli.data.survey import category
@@ -48,7 +48,7 @@ def fit(model: str, data: Source, *, spec: Spec = None, **options: Any) -> "Fit"
 def fit(model: str, data: Source, *, spec: Spec = None, **options: Any) -> "Fit | Fits":
     """Fit a model to a path, a list of paths, a DataFrame or an array. The keywords are a spec's keys, and beat it."""
     resolved = resolve(model, spec, options)
-    sources = data if resolved.each and isinstance(data, list | tuple) else sources_of(data)
+    sources = sources_of(data, each=resolved.each)
     with warning() as monitor:
         if resolved.by or resolved.each:
             from emcli.batches import fit_many
@@ -80,11 +80,15 @@ def resolve(model: str, spec: Spec, given: Mapping[str, Any]) -> Options:
     return Options(model, **from_spec | convert(model, given))
 
 
-def sources_of(data: Source) -> Sequence[Source]:
-    """A list of texts is data, such as documents, unless it begins with the path of a file."""
-    if not (isinstance(data, list | tuple) and data and all(map(is_path, data))):
+def sources_of(data: Source, *, each: bool = False) -> Sequence[Source]:
+    """A list is data, such as documents or sequences, unless it is of paths or there is a fit for `each` item."""
+    if not (isinstance(data, list | tuple) and data):
         return [data]
-    return data if isinstance(data[0], os.PathLike) or os.path.isfile(data[0]) else [data]  # noqa: PTH113
+    return data if each or (all(map(is_path, data)) and _names_a_file(data[0])) else [data]
+
+
+def _names_a_file(path: FilePath) -> bool:
+    return not isinstance(path, str) or os.path.isfile(path) or bool(" " not in path and format_by_name(path))  # noqa: PTH113
 
 
 @contextmanager
@@ -101,6 +105,9 @@ class _Applicable:
     def __init__(self, results: Results) -> None:
         self._results = results
 
+    def _sources(self, data: Source) -> Sequence[Source]:
+        return sources_of(data, each=self._results.key == "file")
+
     def predict(
         self, data: Source, *, keep: Names = (), ignore: Names = (), segments: bool = False, **reading: Any
     ) -> "pd.DataFrame":
@@ -108,9 +115,9 @@ class _Applicable:
         with warning() as monitor:
             application = Application.of(self._results, reading, monitor, ignore)
             if segments:
-                return data_frame(segment_tables(application, sources_of(data), keep))
+                return data_frame(segment_tables(application, self._sources(data), keep))
             prediction = Prediction(application, keep)
-            return predictions_frame(list(prediction.lines(sources_of(data))), data, prediction.copied)
+            return predictions_frame(list(prediction.lines(self._sources(data))), data, prediction.copied)
 
     def impute(self, data: Source, **reading: Any) -> "pd.DataFrame":
         """A copy of the table with its missing cells filled in."""
@@ -118,7 +125,7 @@ class _Applicable:
             application = Application.of(self._results, reading, monitor)
             if is_pandas(data):
                 return filled_frame(data, imputed(application, [data], whole=False))
-            return typed_frame(lines.table for lines in imputed(application, sources_of(data)))
+            return typed_frame(lines.table for lines in imputed(application, self._sources(data)))
 
     def save(self, path: FilePath) -> None:
         """Write the result file, whole or not at all."""
@@ -141,7 +148,7 @@ class Fit(_Applicable):
         """log_likelihood and n; topic models give perplexity, and k-means inertia."""
         with warning() as monitor:
             application = Application.of(self._results, reading, monitor, ignore)
-            return scores(application, sources_of(data))[None]
+            return scores(application, self._sources(data))[None]
 
     def sample(
         self, n: int | None = None, data: Source = None, *, seed: int = 0, length: int | None = None, **reading: Any
@@ -149,7 +156,7 @@ class Fit(_Applicable):
         """Simulated data. `data` gives the predictors, where the model has any."""
         with warning() as monitor:
             application = Application.of(self._results, reading, monitor)
-            sampler = Sampler.of(application, [] if data is None else sources_of(data), n, length, seed)
+            sampler = Sampler.of(application, [] if data is None else self._sources(data), n, length, seed)
             return typed_frame(sample_tables(sampler))
 
     def to_dict(self) -> Document:
@@ -250,7 +257,7 @@ class Fits(_Applicable, Mapping[str, Fit]):
     def score(self, data: Source, *, ignore: Names = (), **reading: Any) -> dict[str, dict[str, Any]]:
         """As a Fit's, for each group or file that the data has."""
         with warning() as monitor:
-            return scores(Application.of(self._results, reading, monitor, ignore), sources_of(data))
+            return scores(Application.of(self._results, reading, monitor, ignore), self._sources(data))
 
     def __repr__(self) -> str:
         return f"<emcli.Fits: {len(self)} fitted, {len(self.failures)} failed, one for each {self._results.key}>"

@@ -37,7 +37,7 @@ def _batch(whole: bool, filled: list[int], parts: list[Part]) -> Lines:
     runs = []
     for part in parts:
         batch, new = part.batch, _new_values(part, part.saved) if part.saved else {}
-        filled.append(sum(np.count_nonzero(~is_missing(cells)) for cells in new.values()))
+        filled.append(sum(int((~is_missing(cells)).sum()) for cells in new.values()))
         if whole:
             table = batch.columns | {name: _overlaid(batch.columns[name], cells) for name, cells in new.items()}
         else:

@@ -1,6 +1,6 @@
 """A line for each row, case, step or document: what identifies it, the kept columns, and what the model says."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
@@ -83,13 +83,14 @@ class Prediction:
             next(saved.model.predict(saved.params, stand_in(saved.schema, in_units), False))[1]
             for saved in self.results.fits.values()
         ]
-        return list(dict.fromkeys(chain.from_iterable(sorted(tables, key=len, reverse=True))))
+        tables.sort(key=len, reverse=True)
+        return list(dict.fromkeys(chain.from_iterable(tables)))
 
     def _with_input(self, part: Part, where: Array, columns: dict[str, Cells]) -> dict[str, Cells]:
         batch, place = part.batch, {name: columns[name] for name in _PLACE if name in columns}
         leading = _spelled([self.options.by], batch)
         following = _spelled([None if place else self.options.group], batch)
-        following += list(batch.columns) if "*" in self.keep else _spelled(self.keep, batch)
+        following += self._kept(batch, place)
         file = {"file": Labels(np.zeros(len(where), np.int8), [str(part.name)])} if self.results.key == "file" else {}
         wanted = {name: batch.columns[name] for name in leading + following}
         taken = regroup.take(replace(batch, columns=wanted), where).columns if wanted else {}
@@ -97,6 +98,12 @@ class Prediction:
         self.copied |= {names[name]: name for name in wanted}
         first, second = ({names[name]: taken[name] for name in each} for each in (leading, following))
         return {**file, **first, **place, **second, **columns}
+
+    def _kept(self, batch: Batch, place: Collection[str]) -> list[str]:
+        saved = self.results.first
+        made = {*saved.schema, *place} if saved.recipe.unit == "document" else ()  # by the reader, from the text
+        names = [name for name in batch.columns if name not in made]
+        return names if "*" in self.keep else [find_column(name, names, batch.origin.source) for name in self.keep]
 
 
 def for_prediction(application: Application, keep: Sequence[str] = ()) -> Application:
@@ -112,7 +119,7 @@ def _spelled(names: Iterable[str | None], batch: Batch) -> list[str]:
 
 def _free_names(names: list[str], reserved: list[str]) -> dict[str, str]:
     """Scripts rely on the names of the new columns, so it is the input's that give way."""
-    free = {}
+    free: dict[str, str] = {}
     for name in names:
         new = name
         while new in reserved or (new != name and (new in names or new in free.values())):

@@ -30,7 +30,7 @@ def scores(application: Application, sources: Sequence[Source]) -> dict[Any, dic
                 totals[name] = add([totals.get(name, {}), stats])
     if not totals:
         raise InputError("The data has no row with a weight above 0, so there is nothing to score.")
-    names = (document[results.key] if results.key else None for document in results.documents)
+    names: Iterator[Any] = (document[results.key] if results.key else None for document in results.documents)
     return {
         name: _figures(results.fits[name], totals[name]) if name in results.fits else {"error": results.failures[name]}
         for name in names

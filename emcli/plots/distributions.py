@@ -32,7 +32,7 @@ def with_ellipses(view: View) -> list[str]:
 
 def density(view: View) -> Figure:
     names = view.at_most(with_density(view), 12, "column")
-    figure, axes = panels(len(names), 3, *((6, 3.7) if len(names) == 1 else (3.4, 2.6)))
+    figure, axes = panels(len(names), 2 if len(names) == 4 else 3, *((6, 3.7) if len(names) == 1 else (3.4, 2.6)))
     for name, ax in zip(names, axes, strict=True):
         _density(view, name, ax)
     legend(figure, view.captions, view.noun)
@@ -138,7 +138,7 @@ def _pair(view: View, names: list[str], ax: Any) -> None:
         outline = directions * np.sqrt(np.maximum(lengths, 0)) @ [np.cos(angles), np.sin(angles)] * radius
         ax.plot(*(outline + mean[:, None]), color=colour, lw=1.6)
         ax.fill(*(outline + mean[:, None]), color=colour, alpha=0.07, lw=0)
-        ax.plot(*mean, marker="X", ms=10, color=colour, markeredgecolor="white", zorder=5)
+        ax.plot(*mean, marker="X", ms=9, color=colour, markeredgecolor=INK, markeredgewidth=0.8, zorder=5)
 
 
 def _radii(view: View, names: list[str]) -> Array:

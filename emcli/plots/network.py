@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from graphlib import TopologicalSorter
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -36,20 +37,20 @@ def network(view: View) -> Figure:
     arrows = [(parent, child) for child in names for parent in parents[child]]
     for parent, child in arrows:
         bend = 0.22 * (places[child][1] - places[parent][1] > 1)  # around the layers between
-        ends = {"patchA": boxes[parent].get_bbox_patch(), "patchB": boxes[child].get_bbox_patch()}
-        shape = {"arrowstyle": "-|>", "mutation_scale": 12, "connectionstyle": f"arc3,rad={bend}"}
+        ends: Any = {"patchA": boxes[parent].get_bbox_patch(), "patchB": boxes[child].get_bbox_patch()}
+        shape: Any = {"arrowstyle": "-|>", "mutation_scale": 12, "connectionstyle": f"arc3,rad={bend}"}
         # Arrows come after the boxes, whose size is known only once they are drawn.
         ax.add_patch(FancyArrowPatch(places[parent], places[child], color=INK, lw=0.9, zorder=4, **ends, **shape))
     return figure
 
 
 def _layers(parents: _Parents) -> list[list[str]]:
-    """A node lies below all its parents, and then as near to its children as it can."""
+    """Each root stands as low as it can, and each other node just below its parents, which keeps arrows short."""
     order, depths = list(TopologicalSorter(parents).static_order()), dict[str, int]()
-    for name in order:
-        depths[name] = 1 + max((depths[parent] for parent in parents[name]), default=-1)
     for name in reversed(order):
-        depths[name] = min((depths[child] - 1 for child in parents if name in parents[child]), default=depths[name])
+        depths[name] = min((depths[child] - 1 for child in parents if name in parents[child]), default=0)
+    for name in order:
+        depths[name] = max((depths[parent] + 1 for parent in parents[name]), default=depths[name])
     return [[name for name in parents if depths[name] == depth] for depth in sorted(set(depths.values()))]
 
 

@@ -33,10 +33,13 @@ def criteria(view: View) -> Figure:
         lines = {label(each): (deciding, [e for e in entries if e.get("covariance") == each]) for each in structures}
         parts = {deciding.upper(): lines}
     else:
-        parts = {"criterion": {key.upper(): (key, entries) for key in CRITERIA if key in entries[0]}}
+        lines = {key.upper(): (key, entries) for key in CRITERIA if key in entries[0]}
+        # With overlapping classes, ICL climbs so steeply that it would flatten the others.
+        apart = {"ICL": lines.pop("ICL")} if "ICL" in lines and deciding != "icl" else {}
+        parts = {"criterion": lines, "ICL": apart}
     parts |= {key.replace("_", " "): {key: (key, entries)} for key in _OTHER_MEASURES if key in entries[0]}
     parts = {title: lines for title, lines in parts.items() if lines}
-    figure, axes = panels(len(parts), 3, 5.6 if len(parts) == 1 else 3.8, 3.6)
+    figure, axes = panels(len(parts), 3, 5.6 if len(parts) == 1 else 4.2, 3.6)
     for ax, (title, lines) in zip(axes, parts.items(), strict=True):
         _curves(ax, lines)
         ax.set(xlabel="k", ylabel=title if len(lines) > 1 or title != "criterion" else next(iter(lines)))

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from emcli.data.batch import Array, Labels
 from emcli.data.schema import Column
 from emcli.plots.distributions import draw_points
-from emcli.plots.style import label, legend, panels
+from emcli.plots.style import INK, label, legend, panels
 from emcli.plots.view import View
 
 _MOST_PANELS = 9
@@ -66,7 +66,7 @@ def _curves(view: View, name: str) -> dict[str, Array]:
 def _lines(view: View, ax: Any, name: str, curves: Array) -> None:
     grid, categories = _grid(view, name), view.schema[name].categories if name else [""]
     for curve, colour in zip(curves, view.colours, strict=True):
-        ax.plot(grid, curve, "o:" if categories else "-", color=colour, lw=2.2, ms=9, markeredgecolor="white")
+        ax.plot(grid, curve, "o:" if categories else "-", color=colour, lw=2.2, ms=9, markeredgecolor=INK)
     if categories:
         ticks = [label(each, 14) for each in categories[: len(grid)]]
         ax.set_xticks(grid, ticks, rotation=90 * (sum(map(len, ticks)) > 30))
@@ -82,8 +82,9 @@ def _points(view: View, ax: Any, name: str, response: str) -> None:
         else rows.columns[each]
         for each in (name, response)
     )
-    if view.schema[name].categories:
-        x = x + np.random.default_rng(0).uniform(-0.15, 0.15, len(x))
+    if len(values := np.unique(x[~np.isnan(x)])) <= 10:  # Points on a few values would hide each other.
+        gap = np.diff(values).min() if len(values) > 1 else 1
+        x = x + gap * np.random.default_rng(0).uniform(-0.12, 0.12, len(x))
     draw_points(view, ax, x, y / rows.columns[size] if size else y)
 
 
