@@ -21,9 +21,11 @@ from emcli.processes import map_forked
 from emcli.protocol import Model
 from emcli.threads import Threads
 
-_PRECISION = 1e-3  # in log-likelihood, far below the ratio's own spread
-_NULL_STARTS = 4  # among them the values that made the data
-_DISCRETE_STARTS = 60
+_PRECISION = 1e-4  # in log-likelihood; with less care, climbs end on the plateaus that a needless class makes
+# Starts for the smaller model, the first being the values that made the data, and for the larger. A search for the
+# larger that is weaker than the data's own makes p too small. With continuous data any shorter one is, for a wide
+# search keeps finding small clumps; so they get the default search. Discrete data has few optima.
+_DISCRETE_STARTS, _OTHER_STARTS = (1, 30), (8, None)
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ class Experiment:
             return None
         return {
             "statistic": observed,
-            "p_value": float(1 + (valid >= observed - 2 * _PRECISION).sum()) / (1 + len(valid)),
+            "p_value": float(1 + (valid >= observed - 10 * _PRECISION).sum()) / (1 + len(valid)),
             "critical_value": float(np.quantile(valid, 0.95)),
             "replicates": len(valid),
             "failed": replicates - len(valid),
@@ -57,13 +59,11 @@ class Experiment:
         """Its random numbers depend on its number alone, and so not on who runs it."""
         rng = np.random.default_rng([*self.seed, number])
         rows = simulated(self.smaller, self.truth, self.template, rng)
-        # A search that is weaker than the data's own makes p too small. With continuous data it always is, for a
-        # wider one keeps finding small clumps. Discrete data has few optima.
-        starts = self.starts or (_DISCRETE_STARTS if self.larger.plan.outcomes < np.inf else None)
+        few, many = _DISCRETE_STARTS if self.larger.plan.outcomes < np.inf else _OTHER_STARTS
         truth = Given(self.smaller.layout, self.truth)
         try:
-            null = _refit(self.smaller, rows, truth, min(_NULL_STARTS, self.smaller.plan.starts), rng)
-            other = _refit(self.larger, rows, None, starts, rng)
+            null = _refit(self.smaller, rows, truth, min(few, self.smaller.plan.starts), rng)
+            other = _refit(self.larger, rows, None, self.starts or many, rng)
         except InputError:  # No start can be made from these rows.
             return None
         gain = float(other.stats["value"][0] - null.stats["value"][0])

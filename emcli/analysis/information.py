@@ -58,9 +58,8 @@ def _straddle(problem: Problem, top: Points, axes: Array) -> Points:
     """Steps shrink until they are small beside a standard error, which a very tight component needs."""
     here, steps = problem.layout.encode(top.params), np.full(len(axes), _STEP)
     for _ in range(_SHRINKINGS):
-        moves = np.zeros((len(axes), 2, here.shape[1]))
-        moves[np.arange(len(axes)), :, axes] = np.outer(steps, [1, -1])
-        moves = moves.reshape(2 * len(axes), -1)
+        moves = np.zeros((2 * len(axes), here.shape[1]))
+        moves[np.arange(len(moves)), axes.repeat(2)] = np.outer(steps, [1, -1]).ravel()
         points = problem.evaluate(problem.layout.decode(here + moves, repeat(top.params, len(moves))))
         falls = 2 * top.objective - points.objective[::2] - points.objective[1::2]
         if not (far := falls > _TOO_FAR).any():

@@ -15,7 +15,7 @@ from emcli.data.shards import Shards
 from emcli.engine.iterate import Rules, Run, climb
 from emcli.engine.problem import Points, Problem
 from emcli.monitor import Monitor
-from emcli.params import Layout, Params, Path, Stats, n_starts, stack, take
+from emcli.params import Layout, Params, Path, Stats, n_starts, take
 from emcli.protocol import Model
 
 Fields: TypeAlias = dict[Path, Array]  # each with the axis of starts
@@ -102,9 +102,10 @@ def _derived_changes(model: Model, probes: Probes, top: Points) -> Fields:
     if not (here := _derived(model, top.params, top.stats)):
         return {}
     starts = [slice(at, at + 1) for at in range(n_starts(probes.params))]
-    moved = stack([_derived(model, take(probes.params, each), take(probes.stats, each)) for each in starts])
-    still = stack([_derived(model, take(probes.params, each), top.stats) for each in starts])
-    changes = {path: across(moved[path]) for path in here if np.array_equal(moved[path], still[path])}
+    moved = [_derived(model, take(probes.params, each), take(probes.stats, each)) for each in starts]
+    still = [_derived(model, take(probes.params, each), top.stats) for each in starts]
+    pure = [path for path in here if all(np.array_equal(a[path], b[path]) for a, b in zip(moved, still, strict=True))]
+    changes = {path: across(np.concatenate([each[path] for each in moved])) for path in pure}
     return {path: each * (abs(each) > _ROUNDING * abs(here[path])) for path, each in changes.items()}
 
 

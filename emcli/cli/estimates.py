@@ -43,7 +43,7 @@ class Line:
         finest = min(self.spread, errors.min(where=errors > 0, initial=np.inf))
         largest = abs(values).max()
         decimals = max(decimals_for(largest, 4 if largest >= 1 else 3), decimals_for(finest, 2) if finest < 10 else 0)
-        return [self._cell(*estimate, decimals) for estimate in self.estimates.tolist()]
+        return [self._cell(value, error, mark, decimals) for value, error, mark in self.estimates.tolist()]
 
     def _cell(self, value: float, error: float, mark: str, decimals: int) -> str:
         if self.decimals is None:

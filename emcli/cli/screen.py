@@ -89,7 +89,8 @@ class Screen(Lines):
         line = rich.table.Table.grid(padding=(0, 1))
         bar = ProgressBar(total, done, width=24, complete_style=_ACCENT, finished_style=_ACCENT)
         elapsed = Text(f"{time.monotonic() - self.began:.0f} s", "dim")
-        line.add_row(self.spinner, Text(printable(task)), *([bar, f"{done / total:4.0%}"] if total else []), elapsed)
+        share: list[RenderableType] = [bar, f"{done / total:4.0%}"] if total else []
+        line.add_row(self.spinner, Text(printable(task)), *share, elapsed)
         return line
 
     def settle(self) -> None:

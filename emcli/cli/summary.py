@@ -53,8 +53,8 @@ def describe(document: Document, brief: bool) -> list[Paragraph]:
     estimates = Estimates(document, brief)
     parameters = list(_parameters(estimates))
     legend = estimates.legend([each for each in parameters if isinstance(each, Table)])
-    paragraphs = [*_candidates(document, brief), *_tests(document), _headline(document), _figures(document, brief)]
-    paragraphs += [*parameters, legend, *_residuals(document["fit"], brief)]
+    paragraphs: list[Paragraph] = [*_candidates(document, brief), *_tests(document), _headline(document)]
+    paragraphs += [_figures(document, brief), *parameters, legend, *_residuals(document["fit"], brief)]
     return [each for each in paragraphs if each]
 
 
@@ -62,6 +62,7 @@ def _parameters(estimates: Estimates) -> Iterator[Paragraph]:
     tables, room = parameter_tables(estimates), 2 * _ROWS
     if not estimates.brief:
         yield from tables
+        return
     for index, table in enumerate(tables):
         if index == _TABLES or room <= 0:
             yield "emcli show has more tables."
