@@ -19,8 +19,8 @@ from emcli.data.partition import batches_of, partition
 from emcli.data.shards import Reader
 from emcli.data.store import Store
 from emcli.engine.backends import InMemory, Local, Stored, open_backend
-from emcli.errors import EmcliError, InputError, counted
-from emcli.faults import describe
+from emcli.errors import InputError, counted
+from emcli.faults import describe, is_to_be_traced
 from emcli.fitting import fit_dataset, load, paths_of, prepare
 from emcli.limits import check_size
 from emcli.monitor import Monitor
@@ -132,7 +132,7 @@ def _fit(jobs: Jobs, options: Options, earlier: Saved | None, index: int) -> byt
             dataset, files = jobs.load(index, Local(store, own), monitor)
             return dumps(head | fit_dataset(Fitter(dataset, own, monitor, earlier), files, began), one_line=True)
     except Exception as error:
-        if os.environ.get("EMCLI_TRACEBACK") and not isinstance(error, EmcliError):
+        if is_to_be_traced(error):
             raise
         return dumps(head | {"error": describe(error)}, one_line=True)
 

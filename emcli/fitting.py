@@ -12,6 +12,7 @@ from emcli.checkpoint import digest, discard_checkpoint, open_checkpoint, shard_
 from emcli.data.batch import Source
 from emcli.data.dataset import Dataset, build_dataset
 from emcli.data.shards import Reader
+from emcli.data.suspects import suspects
 from emcli.engine.backends import Backend, open_backend
 from emcli.errors import InputError
 from emcli.findings import add_findings, check_findings
@@ -76,6 +77,8 @@ def _data_digest(dataset: Dataset) -> str:
 def fit_dataset(fitter: Fitter, files: list[str], began: float) -> Document:
     dataset, monitor = fitter.dataset, fitter.monitor
     monitor.note(report.reading(dataset))
+    for warning in suspects(dataset.schema):
+        monitor.warn(warning)
     has_k = "k" in declarations(dataset.options.model)
     options = replace(dataset.options, k=implied_k(dataset.options, dataset.schema) if has_k else None)
     check_size(dataset.schema, options)

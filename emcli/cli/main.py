@@ -13,7 +13,7 @@ from emcli.cli import apply, export, fit, show
 from emcli.cli.interrupts import interruptible
 from emcli.cli.terminal import say
 from emcli.errors import EmcliError
-from emcli.faults import describe
+from emcli.faults import describe, is_to_be_traced
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -50,7 +50,7 @@ def run(arguments: Sequence[str] | None = None) -> int:
         _explain_usage(error)
         return error.exit_code
     except Exception as error:
-        if os.environ.get("EMCLI_TRACEBACK"):
+        if is_to_be_traced(error):
             raise
         say(f"Error: {describe(error)}")
         return error.exit_code if isinstance(error, EmcliError) else 1
