@@ -8,10 +8,18 @@ from itertools import chain, islice
 from typing import Any, TypeVar
 
 from emcli.machine import usable_cores
+from emcli.options import Options
 
 T = TypeVar("T")
 
 _MOST_FED = 12  # One thread feeds the others, so more would only hold more chunks in memory.
+_FREE_THREADS, _THREAD_BYTES = 3, 64_000_000  # Each works in about a quarter of that, beside the data.
+
+
+def thread_count(options: Options) -> int:
+    """Unless the user says otherwise, every core, or as many as a small --memory has room for."""
+    room = _FREE_THREADS + options.memory // _THREAD_BYTES if options.memory else usable_cores()
+    return options.threads or min(usable_cores(), room)
 
 
 class Threads:

@@ -9,7 +9,6 @@ import pandas as pd
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from reading import Notes, columns_of, lines_of, plain
 
 from emcli.data.batch import Batch, Labels, Origin
 from emcli.data.groups import grouped
@@ -18,6 +17,7 @@ from emcli.data.readers.sequences import read_sequences
 from emcli.data.regroup import concatenate, take
 from emcli.errors import InputError
 from emcli.options import Options
+from tests.reading import Notes, columns_of, lines_of, plain
 
 
 @pytest.fixture

@@ -5,7 +5,6 @@ import openpyxl
 import pandas as pd
 import pyreadstat
 import pytest
-from reading import Notes, columns_of, lines_of
 
 from emcli.data.readers.files import opened
 from emcli.data.readers.parquet import read_parquet
@@ -13,6 +12,7 @@ from emcli.data.readers.request import Request
 from emcli.data.readers.tables import read_table
 from emcli.errors import InputError
 from emcli.options import Options
+from tests.reading import Notes, columns_of, lines_of
 
 CELLS = {"x": [1.5, None, 3.0], "n": [1, 2, 3], "code": ["01", "1", None]}
 WRITERS = {

@@ -10,12 +10,12 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from reading import Notes, columns_of, lines_of
 
 from emcli.data.batch import Labels
 from emcli.data.readers.tables import read_table
 from emcli.errors import InputError
 from emcli.options import Options
+from tests.reading import Notes, columns_of, lines_of
 
 CLEAN = {"x": [1.5, -2.25, 3.0], "y": [10.0, 20.5, 30.0]}
 NAMELESS = {"column_1": CLEAN["x"], "column_2": CLEAN["y"]}

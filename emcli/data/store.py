@@ -15,6 +15,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from emcli.errors import EmcliError
 from emcli.machine import default_memory
+from emcli.paths import SCRATCH
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -145,7 +146,7 @@ class Store:
 
     def _overflow(self) -> None:
         self._require_open()
-        self._folder = tempfile.mkdtemp(prefix="emcli-", dir=self._parent)
+        self._folder = tempfile.mkdtemp(prefix=SCRATCH, dir=self._parent)
         weakref.finalize(self, _remove, shutil.rmtree, self._folder, os.getpid())  # for a generator left unfinished
         if self.announce:
             self.announce(f"The data needs more than --memory allows, so it is kept on disk in {self._folder}.")

@@ -11,10 +11,9 @@ from threadpoolctl import threadpool_limits
 from emcli.data.batch import Batch
 from emcli.data.shards import Reader, Shards
 from emcli.data.store import Kept, Store
-from emcli.machine import usable_cores
 from emcli.monitor import Monitor
 from emcli.options import Options
-from emcli.threads import Threads
+from emcli.threads import Threads, thread_count
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -77,7 +76,7 @@ def open_backend(options: Options) -> Iterator[Backend]:
     with (
         threadpool_limits(1, user_api="blas"),  # BLAS's own threads would fight ours, and make sums depend on them.
         closing(Store(options.memory)) as store,
-        closing(Threads(options.threads or usable_cores())) as threads,
+        closing(Threads(thread_count(options))) as threads,
     ):
         if options.cluster:
             from emcli.engine.cluster import open_cluster

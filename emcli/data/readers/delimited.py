@@ -19,7 +19,7 @@ from emcli.data.readers.records import NO_DELIMITER, SPACES, Record, split_recor
 from emcli.data.readers.request import Request, batch_rows
 from emcli.data.readers.text import Text, count_lines
 from emcli.errors import counted
-from emcli.threads import map_ahead
+from emcli.threads import map_ahead, thread_count
 
 _HEAD_CHARACTERS = 1 << 16  # Guessing runs in Python, so a wide table is judged by fewer lines.
 _FEWEST_HEAD_LINES = 50
@@ -42,7 +42,7 @@ def read_delimited(text: Text, request: Request) -> Iterator[Batch]:
     while text.line < header.body[0].line:
         text.read()
     chunks = _chunks(text, min(chunk_bytes, _MOST_CHUNK_BYTES), delimiter)
-    yield from batches_of(map_ahead(parser.parse, chunks, request.options.threads), parser, request)
+    yield from batches_of(map_ahead(parser.parse, chunks, thread_count(request.options)), parser, request)
 
 
 def worded_columns(body: Sequence[Record], readings: dict[str, Reading]) -> frozenset[str]:

@@ -1,6 +1,9 @@
 """Reading Parquet, one row group after another."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import closing
+from copy import deepcopy
 from itertools import accumulate
 
 import numpy as np
@@ -15,8 +18,14 @@ from emcli.data.readers.files import File, unreadable_as
 from emcli.data.readers.frames import cell_text
 from emcli.data.readers.header import no_rows
 from emcli.data.readers.request import Request, batch_rows
+from emcli.data.store import Store
+from emcli.options import Options
 
 _ERRORS = (pa.ArrowException, OSError, ValueError)
+_PAGES, _PAGE_BYTES = 3, 1 << 20  # for each column: a dictionary, and a page both packed and unpacked
+_BAND = 16  # columns
+
+_Run = tuple[int, dict[str, Cells]]  # so many rows
 
 
 def read_parquet(file: File, request: Request, row_groups: Sequence[int] | None = None) -> Iterator[Batch]:
@@ -30,15 +39,35 @@ def read_parquet(file: File, request: Request, row_groups: Sequence[int] | None 
         # pandas saves an index without a name as __index_level_0__.
         header = ["" if name.startswith("__index_level_") else name for name in parquet.schema_arrow.names]
         readings = request.readings(distinct_names(header, file.name, request.monitor), file.name)
-        threaded = request.options.threads != 1
         for group in groups if row_groups is None else row_groups:
             done = starts[group]
-            for rows in parquet.iter_batches(batch_rows(len(header)), [group], use_threads=threaded):
-                arrays = zip(readings.items(), rows.columns, strict=True)
-                columns = {name: _cells(array, reading) for (name, reading), array in arrays}
-                first, done = done + 1, done + rows.num_rows
+            for size, columns in _group(parquet, group, readings, request.options):
+                first, done = done + 1, done + size
                 request.monitor.progress(f"Reading {file.name}", done, total)
-                yield Batch(columns, rows.num_rows, Origin(file.name, range(first, done + 1), "row"))
+                yield Batch(columns, size, Origin(file.name, range(first, done + 1), "row"))
+
+
+def _group(parquet: pq.ParquetFile, group: int, readings: dict[str, Reading], options: Options) -> Iterator[_Run]:
+    """Arrow holds pages of every column that it reads. Where those would strain the budget, some columns at a time."""
+    names, stored = list(readings), parquet.schema_arrow.names
+
+    def runs(some: slice | None) -> Iterator[_Run]:
+        wanted, threaded = stored[some] if some else None, options.threads != 1
+        for rows in parquet.iter_batches(batch_rows(len(names)), [group], wanted, use_threads=threaded):
+            arrays = zip(names[some] if some else names, rows.columns, strict=True)
+            yield rows.num_rows, {name: _cells(array, readings[name]) for name, array in arrays}
+
+    pages = _PAGES * min(_PAGE_BYTES * len(names), parquet.metadata.row_group(group).total_byte_size)
+    with closing(Store(options.memory)) as store:
+        if pages <= _PAGES * _PAGE_BYTES * _BAND or pages <= store.budget / 8 or len(set(stored)) < len(stored):
+            yield from runs(None)
+            return
+        bands = [deque(map(store.keep, runs(slice(at, at + _BAND)))) for at in range(0, len(names), _BAND)]
+        while bands[0]:
+            sizes, parts = zip(*(band.popleft().get() for band in bands), strict=True)
+            assert len(set(sizes)) == 1
+            # Copies, since a view would keep its file open for as long as the batch lives.
+            yield sizes[0], {name: deepcopy(cells) for part in parts for name, cells in part.items()}
 
 
 def group_sizes(file: File) -> list[int]:

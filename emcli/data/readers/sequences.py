@@ -60,7 +60,7 @@ def _read_file(file: File, request: Request) -> Iterator[Batch]:
 def _is_table(head: list[str], source: str, request: Request) -> bool:
     """Known by options that only a table has, or by equal columns with decimals or with names above numbers."""
     options = request.options
-    if options.group or options.label or options.delimiter or options.no_header is not None:
+    if options.group or options.by or options.label or options.delimiter or options.no_header is not None:
         return True
     if (options.columns and options.columns != (SYMBOL,)) or (head and declared_delimiter(head[0])):
         return True
