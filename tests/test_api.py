@@ -6,10 +6,10 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import ROOT
-from saved_fits import data_path, fit_path
 
 import emcli
+from tests.conftest import ROOT
+from tests.saved_fits import data_path, fit_path
 
 FAITHFUL = pd.read_csv(data_path("gmm"))
 

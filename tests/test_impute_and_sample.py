@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import SAMPLES
-from saved_fits import FITS, TOPICS, data_path, fit_path
 
 import emcli
+from tests.conftest import SAMPLES
+from tests.saved_fits import FITS, TOPICS, data_path, fit_path
 
 
 def test_a_gap_gets_its_conditional_mean_and_all_else_stays_as_typed(run, tmp_path):

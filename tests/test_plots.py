@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 from matplotlib import font_manager
 from matplotlib.text import Text
-from saved_fits import data_path, fit_path
 from scipy import stats
 
 import emcli
+from tests.saved_fits import data_path, fit_path
 
 FAITHFUL = pd.read_csv(data_path("gmm"))
 

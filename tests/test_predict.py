@@ -7,15 +7,15 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import CONFIGS, SAMPLES
 from hypothesis import given
 from hypothesis import strategies as st
-from saved_fits import FITS, data_path, fit_path
 from scipy import stats
 from scipy.special import logsumexp
 
 import emcli
 from emcli.applying.lines import Lines, in_input_order
+from tests.conftest import CONFIGS, SAMPLES
+from tests.saved_fits import FITS, data_path, fit_path
 
 GMM, REGRESSION = fit_path("gmm"), fit_path("regression")
 
@@ -78,7 +78,7 @@ def test_the_name_of_the_output_is_not_a_lie(run, tmp_path):
 def test_an_impossible_row_is_named(method):
     init = {"weights": [0.5, 0.5], "columns": {name: {"probabilities": [[1, 0], [0, 1]]} for name in "ab"}}
     fit = emcli.fit("lca", pd.DataFrame({"a": list("xy"), "b": list("xy")}), init=init, max_iter=0)
-    with pytest.raises(emcli.InputError, match="row 2.*impossible"):
+    with pytest.raises(emcli.InputError, match=r"row 2.*impossible"):
         getattr(fit, method)(pd.DataFrame({"a": list("xx"), "b": list("xy")}))
 
 
@@ -203,3 +203,9 @@ def test_each_file_meets_its_own_fit(tmp_path):
     assert fits.predict(paths[::-1])["file"].tolist() == [str(paths[1])] * 5 + [str(paths[0])] * 5
     with pytest.raises(emcli.InputError, match="none for"):
         fits.score(data_path("gmm"))
+
+
+def test_the_genome_has_the_segments_that_the_manual_shows(run):
+    genome = SAMPLES / "lambda_phage.fasta"
+    bed = run("predict", "-", genome, "--segments", input=run("fit", "hmm", genome, "-k", 2).stdout).stdout
+    assert f"```text\n{bed}```" in (SAMPLES.parent / "docs" / "genome.md").read_text(encoding="utf-8")

@@ -5,16 +5,16 @@ import json
 import re
 
 import pytest
-from conftest import ROOT
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from saved_fits import FITS, data_path, fit_path
 
 import emcli
 from emcli.catalog import FAMILIES, MODELS
 from emcli.options import DECLARATIONS
 from emcli.result import read_documents
 from emcli.results import Results
+from tests.conftest import ROOT
+from tests.saved_fits import FITS, data_path, fit_path
 
 pytestmark = pytest.mark.filterwarnings("ignore::emcli.EmcliWarning")
 REMOVED = object()

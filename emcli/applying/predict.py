@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
+from typing import TypeVar
 
 import numpy as np
 
@@ -16,8 +17,11 @@ from emcli.data import regroup
 from emcli.data.batch import Array, Batch, Cells, Labels, Source
 from emcli.data.names import find_column
 from emcli.data.readers.request import BATCH_ROWS
+from emcli.data.rows import Rows
 from emcli.errors import InputError
 from emcli.result import Saved
+
+T = TypeVar("T")
 
 _PLACE = ("sequence", "position", "document")  # A model's columns that say where a line is, and come first.
 
@@ -44,10 +48,7 @@ class Prediction:
 
     def _batch(self, parts: list[Part]) -> Iterable[Lines]:
         runs = chain.from_iterable(map(self._runs, parts))
-        if self.options.group or self.options.by:
-            return [merged(list(runs))]
-        # A long sequence is computed as it is written, for its posteriors may not fit in memory.
-        return runs if parts[0].batch.size > 2 * BATCH_ROWS else list(runs)
+        return [merged(list(runs))] if self.options.group or self.options.by else unless_long(runs, parts)
 
     def _runs(self, part: Part) -> Iterator[Lines]:
         numbers = line_numbers(part.batch)
@@ -57,19 +58,10 @@ class Prediction:
             yield Lines(self._with_input(part, where, columns), numbers[where])
 
     def _predicted(self, part: Part, saved: Saved) -> Iterator[tuple[Array, dict[str, Cells]]]:
-        refuse_impossible(saved, part.rows)
-        blank = None
-        if part.unusable.any():
-            blank = part.rows.for_rows(np.logical_and.reduceat(part.unusable, part.rows.offsets[:-1]))
-        runs = saved.model.predict(saved.params, part.rows, False)
-        while True:
-            with np.errstate(all="ignore"):
-                if not (run := next(runs, None)):
-                    return
-            where, columns = run
-            if any(_has_gaps(cells) for name, cells in columns.items() if name.startswith("p_")):
-                require_possible(saved.model, saved.params, part.rows)
-            yield where, columns if blank is None else _blanked(columns, blank[where])
+        if not part.unusable.any():
+            return predicted(saved, part.rows)
+        blank = part.rows.for_rows(np.logical_and.reduceat(part.unusable, part.rows.offsets[:-1]))
+        return ((where, _blanked(columns, blank[where])) for where, columns in predicted(saved, part.rows))
 
     def _nothing(self, part: Part) -> Iterator[tuple[Array, dict[str, Cells]]]:
         whole_units = self.results.first.recipe.unit == "document"
@@ -104,6 +96,21 @@ class Prediction:
         made = {*saved.schema, *place} if saved.recipe.unit == "document" else ()  # by the reader, from the text
         names = [name for name in batch.columns if name not in made]
         return names if "*" in self.keep else [find_column(name, names, batch.origin.source) for name in self.keep]
+
+
+def predicted(saved: Saved, rows: Rows, *, brief: bool = False) -> Iterator[tuple[Array, dict[str, Cells]]]:
+    """The model's runs of columns, for rows that it can have produced."""
+    refuse_impossible(saved, rows)
+    runs = saved.model.predict(saved.params, rows, brief)
+    while run := np.errstate(all="ignore")(next)(runs, None):
+        if any(_has_gaps(cells) for name, cells in run[1].items() if name.startswith("p_")):
+            require_possible(saved.model, saved.params, rows)
+        yield run
+
+
+def unless_long(runs: Iterator[T], parts: list[Part]) -> Iterable[T]:
+    """Computed now, on this thread; but those of a long sequence only as they are written, to spare the memory."""
+    return runs if sum(part.batch.size for part in parts) > 2 * BATCH_ROWS else list(runs)
 
 
 def for_prediction(application: Application, keep: Sequence[str] = ()) -> Application:

@@ -8,11 +8,11 @@ import numpy as np
 
 from emcli.applying.application import Application, Part
 from emcli.applying.arguments import Names
-from emcli.applying.possible import refuse_impossible
-from emcli.applying.predict import for_prediction
-from emcli.data.batch import Cells, Labels, Source
+from emcli.applying.predict import for_prediction, predicted, unless_long
+from emcli.data.batch import Array, Cells, Labels, Source
 from emcli.data.cells import as_labels
-from emcli.data.output import Table, text_lines
+from emcli.data.output import Table, decoded, text_lines
+from emcli.data.rows import Rows
 from emcli.errors import InputError
 from emcli.result import Saved
 
@@ -28,29 +28,32 @@ def segment_tables(application: Application, sources: Sequence[Source], keep: Na
         yield from chain.from_iterable(for_prediction(application).map(_tables, source, index))
 
 
-def _tables(parts: list[Part]) -> list[Table]:
-    return [segments_of(part, part.saved) for part in parts if part.saved]
+def _tables(parts: list[Part]) -> Iterable[Table]:
+    return unless_long((table for part in parts if part.saved for table in _segments(part.rows, part.saved)), parts)
 
 
-def segments_of(part: Part, saved: Saved) -> dict[str, Cells]:
-    rows, firsts, states = part.rows, [], []
-    assert rows.units is not None
-    refuse_impossible(saved, rows)
-    previous, names = -1, None
-    for where, columns in saved.model.predict(saved.params, rows, True):
+def _segments(rows: Rows, saved: Saved) -> Iterator[Table]:
+    """A table for each run of steps. The last segment of a run is held back, as it may go on in the next."""
+    firsts, states, names = np.empty(0, np.int64), np.empty(0, np.int16), None
+    for where, columns in predicted(saved, rows, brief=True):
         label = columns["label"]
         path, names = (label.codes, label.texts) if isinstance(label, Labels) else (label, None)
-        begins = (np.diff(path, prepend=previous) != 0) | (columns["position"] == 0)
-        firsts.append(where[begins])
-        states.append(path[begins])
-        previous = path[-1]
-    first, state = np.concatenate(firsts), np.concatenate(states)
-    sequence = np.searchsorted(rows.offsets, first, side="right") - 1
+        begins = (np.diff(path, prepend=states if len(states) else -1) != 0) | (columns["position"] == 0)
+        firsts, states = np.append(firsts, where[begins]), np.append(states, path[begins])
+        if len(firsts) > 1:
+            yield _table(rows, firsts, decoded(states[:-1], names))
+        firsts, states = firsts[-1:], states[-1:]
+    yield _table(rows, np.append(firsts, rows.size), decoded(states, names))
+
+
+def _table(rows: Rows, bounds: Array, labels: Cells) -> Table:
+    assert rows.units is not None
+    sequence = np.searchsorted(rows.offsets, bounds[:-1], side="right") - 1
     return {
-        "sequence": Labels(sequence, rows.units.names),
-        "start": first - rows.offsets[sequence],
-        "end": np.append(first[1:], rows.size) - rows.offsets[sequence],
-        "label": state if names is None else Labels(state, names),
+        "sequence": Labels(sequence - sequence[0], rows.units.names[sequence[0] : sequence[-1] + 1]),
+        "start": bounds[:-1] - rows.offsets[sequence],
+        "end": bounds[1:] - rows.offsets[sequence],
+        "label": labels,
     }
 
 

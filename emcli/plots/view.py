@@ -10,7 +10,7 @@ import numpy as np
 
 from emcli import fields
 from emcli.applying.application import Application, Part, placeholder
-from emcli.applying.predict import for_prediction
+from emcli.applying.predict import for_prediction, predicted
 from emcli.data.batch import Array, Labels, Origin, Source
 from emcli.data.names import find_column
 from emcli.data.rows import Rows, join
@@ -131,7 +131,7 @@ class View:
 
     def _labelled(self, parts: list[Part]) -> Observed:
         saved, rows = self.saved, parts[0].rows
-        runs = [columns["label"] for _, columns in saved.model.predict(saved.params, rows, True)]
+        runs = [columns["label"] for _, columns in predicted(saved, rows, brief=True)]
         labels = np.concatenate([run.codes if isinstance(run, Labels) else run for run in runs])
         return Observed(rows, np.nan_to_num(labels, nan=-1).astype(np.int16))
 
