@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from reading import Notes, columns_of
 
 from emcli.data.batch import Labels
 from emcli.data.cells import encoded
@@ -17,6 +16,7 @@ from emcli.data.output import csv_chunks, data_frame, whole_file
 from emcli.data.readers.tables import read_table
 from emcli.errors import InputError
 from emcli.options import Options
+from tests.reading import Notes, columns_of
 
 
 def csv_text(*tables):

@@ -33,7 +33,9 @@ def test_each_format_is_known_by_its_name_and_by_its_content(tmp_path, extension
     path = tmp_path / f"data.{extension}"
     WRITERS[extension](pd.DataFrame(CELLS), path)
     assert columns_of(read(path)) == CELLS
-    assert columns_of(read(path.rename(tmp_path / "data"), ["N"], missing=("2",)))["n"] == ["1", None, "3"]
+    path = path.rename(tmp_path / "data")
+    assert columns_of(read(path, ["N"], missing=("2",), by="n"))["n"] == ["1", None, "3"]
+    assert columns_of(read(path, ["N"], missing=("2",)))["n"] == ["1", "2", "3"]
 
 
 @pytest.mark.parametrize("extension", WRITERS)

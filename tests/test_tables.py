@@ -120,7 +120,8 @@ def test_names_and_cells(read, text, expected):
         ("größe\n1\n".encode("cp1252"), {"encoding": "cp1252"}, {"größe": [1]}),
         ("größe\tb\r\n1\t2\r\n".encode("utf-16"), {"encoding": "utf-16"}, {"größe": [1], "b": [2]}),
         (gzip.compress(b"a\n1\n"), {}, {"a": [1]}),
-        ("Id,b\n1.50,1.50\nNA,2\n", {"verbatim": ["id"]}, {"Id": ["1.50", None], "b": [1.5, 2]}),
+        ("Id,b\n1.50,1.50\nNA,2\n", {"verbatim": ["id"]}, {"Id": ["1.50", "NA"], "b": [1.5, 2]}),
+        ("Id,b\n1.50,1.50\nNA,2\n", {"verbatim": ["id"], "by": "ID"}, {"Id": ["1.50", None], "b": [1.5, 2]}),
         ("a,b\n1.50,1e3\n", {"verbatim": ["*"]}, {"a": ["1.50"], "b": ["1e3"]}),
     ],
 )
