@@ -99,6 +99,11 @@ def test_a_very_tight_component_far_from_zero():
     assert np.allclose(np.ravel(errors["covariances"]), [x.var() * np.sqrt(2 / len(x)) for x in groups], rtol=1e-3)
 
 
+def test_a_spread_near_the_precision_of_its_values():
+    x = 1.7e9 + np.random.default_rng(2).normal(0, 2e-3, 100)
+    assert fit("gmm", x, k=1)["standard_errors"]["means"][0] == pytest.approx([x.std() / 10], rel=1e-3)
+
+
 def test_intervals_cover_the_truth():
     rng, truth, covered = np.random.default_rng(3), np.array([0.65, 2.0, 7.0]), []
     init = {"weights": [0.65, 0.35], "columns": {"x": {"rates": [2, 7]}}}

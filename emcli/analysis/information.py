@@ -19,7 +19,7 @@ from emcli.protocol import Model
 
 _STEP = 1e-5
 _TOO_FAR, _NEAR_ENOUGH = 1e-3, 1e-5  # falls of the objective over a step
-_SHRINKINGS = 8
+_ROUNDS = 8
 _PAIRS_A_PASS = 32
 _FLAT = 1e-6  # of the information, scaled to a unit diagonal
 _INVOLVED = 1e-3  # the share of an estimate's gradient that may lie in flat directions
@@ -55,16 +55,19 @@ def probe(problem: Problem, top: Points, axes: Array, monitor: Monitor) -> Probe
 
 
 def _straddle(problem: Problem, top: Points, axes: Array) -> Points:
-    """Steps shrink until they are small beside a standard error, which a very tight component needs."""
+    """A step shrinks until it is small beside a standard error, which a very tight component needs. It grows if
+    rounding swallowed it, as it may far from zero."""
     here, steps = problem.layout.encode(top.params), np.full(len(axes), _STEP)
-    for _ in range(_SHRINKINGS):
+    for _ in range(_ROUNDS):
         moves = np.zeros((2 * len(axes), here.shape[1]))
         moves[np.arange(len(moves)), axes.repeat(2)] = np.outer(steps, [1, -1]).ravel()
         points = problem.evaluate(problem.layout.decode(here + moves, repeat(top.params, len(moves))))
         falls = 2 * top.objective - points.objective[::2] - points.objective[1::2]
-        if not (far := falls > _TOO_FAR).any():
+        far, lost = falls > _TOO_FAR, across(problem.layout.encode(points.params))[np.arange(len(axes)), axes] == 0
+        if not (far | lost).any():
             break
         steps[far] *= np.maximum(np.sqrt(_NEAR_ENOUGH / falls[far]), 1e-3)
+        steps[lost] *= 10
     return points
 
 

@@ -131,27 +131,32 @@ def _sentence(sentence: str) -> Text:
 
 
 def _panels(table: Table, room: int) -> Iterator[RenderableType]:
-    """A table too wide for the terminal goes on below, with its stubs again, where rich would cut its numbers."""
+    """A table too wide for the terminal closes up, or goes on below with its stubs again. rich would cut numbers."""
     columns = table.columns()
     widths = [max(map(width_of, column)) for column in columns]
+    gap = GAP if table.prose else min(GAP, (room - sum(widths)) // max(len(widths) - 1, 1))
+    if gap > 0:
+        yield _drawn(table, columns, gap)
+        return
     stubs, panels = list(range(table.stubs)), [list[int]()]
     for at in range(table.stubs, len(columns)):
-        if (
-            panels[-1]
-            and not table.prose
-            and sum(widths[each] + GAP for each in (*stubs, *panels[-1])) + widths[at] > room
-        ):
+        if panels[-1] and sum(widths[each] + GAP for each in (*stubs, *panels[-1])) + widths[at] > room:
             panels.append([])
         panels[-1].append(at)
     for index, panel in enumerate(panels):
         if index:
             yield Text()
-        yield _drawn(table, [columns[at] for at in stubs + panel])
+        yield _drawn(table, [columns[at] for at in stubs + panel], GAP)
 
 
-def _drawn(table: Table, columns: list[list[str]]) -> rich.table.Table:
+def _drawn(table: Table, columns: list[list[str]], gap: int) -> rich.table.Table:
     drawn = rich.table.Table(
-        box=_RULE, show_header=bool(table.header), show_edge=False, pad_edge=False, border_style="dim"
+        box=_RULE,
+        show_header=bool(table.header),
+        show_edge=False,
+        padding=(0, gap - 1, 0, 0),
+        pad_edge=False,
+        border_style="dim",
     )
     for at, column in enumerate(columns):
         drawn.add_column(Text(column[0], _ACCENT), overflow="fold", no_wrap=not table.is_text(at))

@@ -95,7 +95,7 @@ def decimals_for(size: float, digits: int) -> int:
 def number(value: float, decimals: int, error: float = 0.0, digits: int = 4) -> str:
     """With these decimals, unless they would show a long run of zeros, or under two digits of it and of its error."""
     if value and not max(0.95 * 10.0 ** (1 - decimals), 1e-5) <= max(abs(value), error) < 1e15:
-        return f"{value:.{digits + max(decimals - decimals_for(abs(value), digits), 0)}g}"
+        return f"{value:#.{digits + max(decimals - decimals_for(abs(value), digits), 0)}g}"
     return f"{value:z.{decimals if value else min(decimals, 6)}f}"
 
 
