@@ -7,15 +7,36 @@ from contextlib import closing
 from typing import IO, Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from emcli.catalog import MODELS
 from emcli.cli.flags import Output, with_flags
 from emcli.cli.help import FitCommand
 from emcli.cli.terminal import destination, require_writable
+from emcli.errors import InputError, suggestion
 from emcli.options import MODEL, Options, declarations
 from emcli.paths import refuse_clashes
 
-app = typer.Typer(no_args_is_help=True, help="Fit a model. The result is JSON.")
+
+class _Models(TyperGroup):
+    """A model's command is built only when it is asked for, because building all would slow every start."""
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(MODELS)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name in MODELS:
+            single, summary = typer.Typer(add_completion=False, rich_markup_mode=None), MODELS[cmd_name].summary
+            single.command(cmd_name, cls=FitCommand, help=summary, short_help=summary)(_command(cmd_name))
+            return typer.main.get_command(single)
+        if ctx.resilient_parsing or cmd_name.startswith("-"):
+            return None
+        raise InputError(f"There is no model '{cmd_name}'. {suggestion(cmd_name, MODELS)}")
+
+
+app = typer.Typer(
+    cls=_Models, no_args_is_help=True, subcommand_metavar="MODEL DATA...", help="Fit a model. The result is JSON."
+)
 
 Data = Annotated[
     list[str], typer.Argument(metavar="DATA...", help="Files that form one data set, or - for standard input.")
@@ -94,7 +115,3 @@ def _write_lines(data: list[str], options: Options, stream: IO[bytes]) -> bool:
             stream.flush()
             trusted &= is_good(document)
     return trusted
-
-
-for name, entry in MODELS.items():
-    app.command(name, cls=FitCommand, help=entry.summary, short_help=entry.summary)(_command(name))
