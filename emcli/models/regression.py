@@ -14,6 +14,9 @@ from emcli.monitor import Monitor
 from emcli.options import Options
 from emcli.protocol import Recipe
 
+# Large data is searched on two samples, each with its own variations, so a few lines need fewer fresh starts.
+_FEW_CLASSES, _MANY_ROWS, _FEWER_STARTS = 4, 50_000, 60
+
 
 def _read(source: Source, options: Options, monitor: Monitor, verbatim: Collection[str] = ()) -> Iterator[Batch]:
     if not options.group:
@@ -31,6 +34,8 @@ def _build(schema: Schema, options: Options) -> Mixture:
     model = build_mixture(schema, options)
     # Predictors and repeated measures can tell more classes apart than a discrete response has values.
     model.plan = replace(model.plan, distinct=options.family == "gaussian")
+    if options.components <= _FEW_CLASSES and schema[options.response or ""].observed > _MANY_ROWS:
+        model.plan = replace(model.plan, starts=min(model.plan.starts, _FEWER_STARTS))
     return model
 
 
