@@ -9,6 +9,7 @@ import numpy as np
 from emcli.engine.iterate import Rules, Run, climb
 from emcli.engine.problem import Problem
 from emcli.engine.search import Outcome, Search
+from emcli.params import Params
 
 _BUDGET = 8e8  # rough nanoseconds for all the starts
 _USUAL_PASSES, _CHEAPEST_PASS = 200, 2e5
@@ -56,9 +57,11 @@ class Restarts(Search):
         return max(1, int(min(self.plan.starts, _BUDGET / cost) * self.effort))
 
     def _started(self, problem: Problem, own: bool) -> Run:
-        params = self.model.start(self._draw(self.plan.sample), 1, self.rng)
         if not (own and self.given):
-            return Run(self._held(params))
-        params = self.given.over(params)
+            return Run(self._held(self._fresh_start()))
+        params = self.given.over_zeros() if self.given.complete else self.given.over(self._fresh_start())
         list(problem.shards.gather(partial(problem.model.settle, params)))
         return Run(params)
+
+    def _fresh_start(self) -> Params:
+        return self.model.start(self._draw(self.plan.sample), 1, self.rng)

@@ -7,6 +7,7 @@ that remain in doubt climb again on a larger sample, and at last on all of it.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.random import Generator
@@ -30,6 +31,7 @@ _VARIATIONS, _ROUNDS = 40, 40
 _ROUND_SHARE = 0.2  # of the budget, for each round of variations
 _CHEAP_PASS = 1e5  # nanoseconds; a smaller sample would save nothing
 _GROWTH, _LARGEST_SAMPLE = 8, 300_000
+_SAMPLE_CELLS = 3_000_000  # A sample is held several times over, and outside --memory.
 _SAME = 1e-7  # objectives closer than this, for one observation, are one optimum
 
 
@@ -99,14 +101,19 @@ class Search:
     def _levels(self) -> Iterator[Level]:
         size = self.plan.sample and max(self.plan.sample, int(_CHEAP_PASS / self.plan.cost))
         rules, depth = Rules(max(self.plan.tol, 1e-9), self.plan.max_iter, accelerate=True), 0
-        while size and 2 * size < self.problem.size and (depth == 0 or size <= _LARGEST_SAMPLE):
+        while size and 2 * size < self.problem.size and (depth == 0 or size <= self._largest_sample):
             sample = self._draw(size)
             yield Level(self._on(sample), rules, sample if depth <= 1 else None)
             size, depth = size * _GROWTH, depth + 1
         yield Level(self.problem, self.rules, self._draw(size and 2 * size) if depth <= 1 else None)
 
+    @cached_property
+    def _largest_sample(self) -> int:
+        width = max(self.data.gather(_width))
+        return max(min(_LARGEST_SAMPLE, _SAMPLE_CELLS // width), 2 * (self.plan.sample or 0))
+
     def _draw(self, size: int | None) -> Rows:
-        return draw(self.data, size, self.plan.window, self.rng)
+        return draw(self.data, size and min(size, self._largest_sample), self.plan.window, self.rng)
 
     def _on(self, sample: Rows) -> Problem:
         return replace(self.problem, shards=InMemory([self.model.prepare(sample)], self.problem.threads))
@@ -217,3 +224,7 @@ class Search:
         best, luck = contenders[0], (10 + self.problem.layout.n_parameters / 2) * self.plan.unit
         near = [run for run in contenders if run.sound and best.objective - run.objective < luck]
         return near[: max(2, _FINALISTS // 2**depth)] or [best]
+
+
+def _width(rows: Rows) -> int:
+    return len(rows.columns)

@@ -117,7 +117,7 @@ def _read_folder(folder: Path, request: Request) -> Iterator[Batch]:
             "To read every file, give --format text."
         )
     for names, texts in _packed(_contents(folder, [name for name in files if name not in others], request)):
-        batch = count_words(texts, request.options.keep_case, Origin(str(folder), None), names)
+        batch = count_words(texts, request.options.keep_case, Origin(str(folder), None, "file"), names)
         yield _with_columns(batch, {"document": encoded(names)}, np.arange(len(names)))
 
 

@@ -39,7 +39,7 @@ class Plsa(Model):
         cells = max(schema[WORD].observed, 1)
         self.plan = Plan(
             cost=3 + 0.2 * k + 4 * k * size / cells,
-            sample=10_000 * max(k, 10),
+            sample=int(np.clip(max(cells / 8, 10_000 * k), 100_000, 3_000_000)),
             starts=20 if k > 1 else 1,
             smooth=False,
             distinct=False,
@@ -135,7 +135,7 @@ class Plsa(Model):
     def predict(self, params: Params, rows: Rows, brief: bool) -> Iterator[tuple[Array, dict[str, Cells]]]:
         shares = self._shares(params, rows).T
         columns = label_column(self.names, shares.argmax(0)) | posterior_columns(self.names, shares)
-        if rows.units and rows.origin.lines is None:  # Files have names, where lines have only their order.
+        if rows.units and rows.origin.word == "file":  # Files have names, where lines have only their order.
             columns["document"] = Labels(np.arange(rows.n_units), rows.units.names)
         yield rows.offsets[:-1], columns
 

@@ -10,7 +10,6 @@ from numpy.random import Generator
 from emcli.data.batch import Array
 from emcli.models.topics.corpus import Bags, Postings, padded
 
-_PASSES = 30
 _FOR_DOCUMENTS, _FOR_WORDS = 0.1, 0.01  # pseudo-counts, which keep every topic open to every word
 _NOISE = 0.05  # of a topic's probability; it gives the words that the sample lacks a chance in every topic
 
@@ -20,7 +19,7 @@ def seeded_topics(bags: Bags, n_words: int, k: int, rng: Generator) -> Array:
     counts = rng.exponential(size=(2 * k, n_words)) * (np.bincount(bags.words, bags.counts, n_words) + 1)
     shard, pseudo_counts = Postings.of(bags, n_words, 2 * k), padded(np.full(2 * k, _FOR_DOCUMENTS))
     noise = _proportions(counts[:k])
-    for _ in range(_PASSES):
+    for _ in range(min(30 + k // 2, 60)):  # More topics take longer to come apart.
         counts *= 1 / counts.sum(1, keepdims=True)
         _, counts = shard.expect(_proportions(shard.state + pseudo_counts), counts)
         counts += _FOR_WORDS
