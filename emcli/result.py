@@ -15,7 +15,7 @@ from emcli.errors import InputError
 from emcli.options import Options, convert
 from emcli.params import Params
 from emcli.protocol import Model, Recipe
-from emcli.result_checks import COLUMN, Damage, check_schema, check_shape, check_spec
+from emcli.result_checks import COLUMN, Damage, check_corpus, check_schema, check_shape, check_spec
 
 FORMAT = 1
 Document = dict[str, Any]
@@ -99,6 +99,8 @@ class Saved:
             options = _options(document, source)
             schema = {name: _column(document, name) for name in document["data"]["columns"]}
             check_schema(schema, options)
+            if recipe_of(options.model).unit == "document":
+                check_corpus(schema)
             model = _build(schema, options)
             given = fields.read(model.layout, document["parameters"], model.labels, source)
             if not given.complete:

@@ -98,6 +98,13 @@ def check_schema(schema: Schema, options: Options) -> None:
         _require(claimed == set(having(schema, role)), f"spec and data.columns differ in the role '{role}'")
 
 
+def check_corpus(schema: Schema) -> None:
+    from emcli.data.readers.words import COUNT, WORD
+
+    kinds = {name: column.categories is None for name, column in schema.items()}
+    _require(kinds == {WORD: False, COUNT: True}, f"data.columns must be '{WORD}', with categories, and '{COUNT}'")
+
+
 def _require(condition: bool, complaint: str) -> None:
     if not condition:
         raise Damage(complaint)

@@ -7,7 +7,7 @@ import numpy as np
 
 from emcli.applying.lines import Lines
 from emcli.data.batch import Cells, Labels, Source
-from emcli.data.cells import Reading, is_missing
+from emcli.data.cells import EXACT_INTEGERS, Reading, is_missing
 from emcli.data.names import distinct_names, numbered_names
 from emcli.data.output import Table, data_frame, joined
 from emcli.data.readers.frames import IN_MEMORY, is_pandas
@@ -21,15 +21,16 @@ _PLAIN = Reading(frozenset())
 
 
 def typed_frame(tables: Iterable[Table], names: Iterable[str] | None = None) -> "pd.DataFrame":
-    """Where all the texts of one of these columns (by default, of any) are numbers, it has numbers."""
+    """These columns (by default, all) get the types that pandas would read them with."""
     table = joined(tables)
     return data_frame([table | {name: _numeric(table[name]) for name in (table if names is None else names)}])
 
 
 def _numeric(cells: Cells) -> Cells:
-    if not isinstance(cells, Labels) or isinstance(numbers := _PLAIN.labels(Labels(cells.codes, cells.texts)), Labels):
+    numbers = _PLAIN.labels(Labels(cells.codes, cells.texts)) if isinstance(cells, Labels) else cells
+    if isinstance(numbers, Labels):
         return cells
-    whole = ((numbers == np.rint(numbers)) & (abs(numbers) < 2**53)).all()
+    whole = ((numbers == np.rint(numbers)) & (abs(numbers) < EXACT_INTEGERS)).all()
     return numbers.astype(np.int64) if whole else numbers
 
 
