@@ -154,6 +154,11 @@ def test_show_refuses_a_damaged_result(run):
     assert "damaged" in run("show", "-", input=json.dumps(result), exit=2).stderr
 
 
+def test_a_table_without_rows_is_left_out(run):
+    result = run("fit", "dfactor", "-", input="a,b\nx,y\nx,y\n", exit=None).stdout
+    assert "Effects" not in run("show", "-", input=result).stdout
+
+
 def test_the_summary_of_a_wide_model_is_short():
     wide = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 100))).add_prefix("x")
     result = emcli.fit("gmm", wide, k=1, covariance="diag").to_dict()

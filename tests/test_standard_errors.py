@@ -104,6 +104,13 @@ def test_a_spread_near_the_precision_of_its_values():
     assert fit("gmm", x, k=1)["standard_errors"]["means"][0] == pytest.approx([x.std() / 10], rel=1e-3)
 
 
+@pytest.mark.parametrize("unit", [1e-100, 1e140])
+def test_extreme_units(unit):
+    x = np.random.default_rng(2).normal(size=50)
+    error = fit("gmm", x * unit, k=1)["standard_errors"]["covariances"][0][0][0]
+    assert error / unit**2 == pytest.approx(x.var() * np.sqrt(2 / 50))
+
+
 def test_intervals_cover_the_truth():
     rng, truth, covered = np.random.default_rng(3), np.array([0.65, 2.0, 7.0]), []
     init = {"weights": [0.65, 0.35], "columns": {"x": {"rates": [2, 7]}}}

@@ -12,6 +12,7 @@ import numpy as np
 from emcli.data.batch import Array
 from emcli.data.rows import Rows
 from emcli.data.shards import Shards
+from emcli.domains import ratio
 from emcli.engine.problem import Points, Problem, portions
 from emcli.monitor import Monitor
 from emcli.params import Params, Stats, n_starts, repeat, stack, take
@@ -71,8 +72,13 @@ def _straddle(problem: Problem, top: Points, axes: Array) -> Points:
     return points
 
 
-def variances(probes: Probes, changes: Array, n: float, meat: Array | None) -> Array:
-    """Of quantities with these changes (directions, quantities), by the delta method; NaN where not identified."""
+def delta_method(probes: Probes, changes: Array, n: float, meat: Array | None) -> Array:
+    """Standard errors of quantities with these changes (directions, quantities); NaN where not identified."""
+    units = abs(changes).max(0)  # Squares in the user's units could overflow.
+    return units * np.sqrt(_variances(probes, ratio(changes, units), n, meat))
+
+
+def _variances(probes: Probes, changes: Array, n: float, meat: Array | None) -> Array:
     # A direction that the data says almost nothing about must stay flat, and not be scaled up.
     least = np.vecdot(probes.moves, probes.moves) * max(1, n / 1000)
     scale = 1 / np.sqrt(np.maximum(np.maximum(probes.information.diagonal(), least), 1e-300))[:, None]

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from emcli import fields
-from emcli.analysis.information import Probes, across, probe, score_products, variances
+from emcli.analysis.information import Probes, across, delta_method, probe, score_products
 from emcli.analysis.tangents import tangents
 from emcli.data.batch import Array
 from emcli.data.rows import Rows
@@ -59,7 +59,7 @@ def standard_errors(problem: Problem, top: Points, sampled: Shards[Rows] | None,
         changes = {path: across(each) for path, each in _fields(layout, probes.params).items()}
         changes |= _derived_changes(model, probes, top)
         meat = None if sampled is None else score_products(model, probes, sampled)
-        errors = _shaped(np.sqrt(variances(probes, _flat(changes), n, meat)), changes)
+        errors = _shaped(delta_method(probes, _flat(changes), n, meat), changes)
     errors |= {path: np.full(each.shape, -1.0) for path, each in derived.items() if path not in errors}
     shown, withheld = _sorted_out(errors, _fields(layout, free.boundary), _fields(layout, _held(layout, top.params)))
     tree = fields.write(layout, top.params, {**model.labels, **model.derive(top.params, top.stats)})
@@ -71,11 +71,11 @@ def _sorted_out(errors: Fields, boundary: Fields, held: Fields) -> tuple[dict[Pa
     shown, withheld = dict[Path, Any](), Withheld()
     for path, error in errors.items():
         edge = boundary.get(path, np.False_) | ((error == 0) & ~held.get(path, np.True_))
-        others = {"fixed": error == 0, "unidentified": np.isnan(error), "derived": error < 0}
+        others = {"fixed": error == 0, "unidentified": ~np.isfinite(error), "derived": error < 0}
         for reason, mask in {"boundary": edge, **{key: each & ~edge for key, each in others.items()}}.items():
             if mask.any():
                 withheld.setdefault(reason, []).extend([*path, *index[1:]] for index in np.argwhere(mask).tolist())
-        shown[path] = np.where((error > 0) & ~edge, error, np.array(None)).tolist()[0]
+        shown[path] = np.where((error > 0) & (error < np.inf) & ~edge, error, np.array(None)).tolist()[0]
     return shown, withheld
 
 

@@ -69,5 +69,5 @@ def direct(fit: Estimates) -> Iterator[Table]:
         for b in others:
             cells = product(columns[a]["categories"][1:], columns[b]["categories"][1:])
             effects = fit.at("direct_effects", a, b)[1:, 1:].reshape(-1, 1)
-            if lines := [Line(cell, effect) for cell, effect in zip(cells, effects, strict=True)]:
-                yield tabulate(f"Direct effect of {a} and {b}", [a, b, "log odds ratio"], lines)
+            lines = (Line(cell, effect) for cell, effect in zip(cells, effects, strict=True))
+            yield tabulate(f"Direct effect of {a} and {b}", [a, b, "log odds ratio"], lines)

@@ -55,7 +55,8 @@ class Line:
 
 def tabulate(title: str, header: Sequence[str], lines: Iterable[Line], note: str = "") -> Table:
     """A first stub that repeats is written once, and a stub column that is empty throughout is left out."""
-    lines = list(lines)
+    if not (lines := list(lines)):
+        return Table(title, header, [])
     stubs = [at for at in range(len(lines[0].stubs)) if any(line.stubs[at] for line in lines)]
     rows = [
         [line.stubs[at] if at or not index or len(stubs) == 1 else "" for at in stubs] + line.cells()

@@ -16,7 +16,7 @@ _WORDS_IN_BRIEF = 8
 def parameter_tables(fit: Estimates) -> Iterator[Table]:
     for keys, tables in _TABLES:
         if any(key in fit.parameters for key in keys.split()):
-            yield from tables(fit)
+            yield from (table for table in tables(fit) if table.rows)
 
 
 def _profile(fit: Estimates) -> Iterator[Table]:
