@@ -22,6 +22,7 @@ from emcli.engine.backends import InMemory, Local, Stored, open_backend
 from emcli.errors import InputError, counted
 from emcli.faults import describe, is_to_be_traced
 from emcli.fitting import fit_dataset, load, paths_of, prepare
+from emcli.initial import read_results
 from emcli.limits import check_size
 from emcli.monitor import Monitor
 from emcli.options import Options
@@ -52,7 +53,7 @@ def fit_many(
         jobs = _groups(sources, options, store, backend.threads, monitor) if options.by else _files(sources, options)
         workers = min(cores, len(jobs.names))
         share = replace(options, threads=cores // workers, memory=max(1, store.budget // workers))
-        fit = partial(_fit, jobs, share, earlier)
+        fit = partial(_fit, jobs, share, _starting_fits(jobs, options, earlier))
         with (
             open_checkpoint(options, jobs.digest, monitor) as checkpoint,
             closing(_lines(fit, len(jobs.names), workers, checkpoint)) as lines,
@@ -123,14 +124,23 @@ def _file_digests(source: Source) -> Iterator[bytes]:
                 yield hashlib.file_digest(file, "sha256").digest()
 
 
-def _fit(jobs: Jobs, options: Options, earlier: Saved | None, index: int) -> bytes:
+def _starting_fits(jobs: Jobs, options: Options, first: Saved | None) -> Callable[[int], Saved | None]:
+    """Where --init is itself the result of many fits, a job starts from its own line, or else from the first."""
+    path = options.init if isinstance(options.init, str) and Path(options.init).is_file() else ""
+    lines = [line for line in read_results(path) if isinstance(line, dict) and "error" not in line] if path else []
+    own = {str(line[jobs.key]): line for line in lines if jobs.key in line}
+    return lambda index: Saved.of(own[name], path) if (name := jobs.names[index]) in own else first
+
+
+def _fit(jobs: Jobs, options: Options, earlier: Callable[[int], Saved | None], index: int) -> bytes:
     """One line of the result, whatever goes wrong."""
     began, monitor = time.perf_counter(), Monitor()
     head = {"format": FORMAT, "model": options.model, jobs.key: jobs.names[index]}
     try:
         with closing(Threads(options.threads or 1)) as own, closing(Store(options.memory)) as store:
             dataset, files = jobs.load(index, Local(store, own), monitor)
-            return dumps(head | fit_dataset(Fitter(dataset, own, monitor, earlier), files, began), one_line=True)
+            fitter = Fitter(dataset, own, monitor, earlier(index))
+            return dumps(head | fit_dataset(fitter, files, began), one_line=True)
     except Exception as error:
         if is_to_be_traced(error):
             raise

@@ -35,7 +35,8 @@ def fit_sources(
     with open_backend(options) as backend:
         dataset = load(backend, sources, options, monitor)
         with open_checkpoint(options, partial(_data_digest, dataset), monitor) as checkpoint:
-            fitter = Fitter(dataset, backend.threads, monitor, earlier, checkpoint and Journal(checkpoint, monitor))
+            journal = Journal(checkpoint, monitor) if checkpoint else None
+            fitter = Fitter(dataset, backend.threads, monitor, earlier, journal)
             document = fit_dataset(fitter, paths_of(sources), began)
     if not keep_checkpoint:
         discard_checkpoint(options)

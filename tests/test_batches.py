@@ -69,6 +69,21 @@ def test_a_group_that_fails_spoils_no_other(run, sites, tmp_path):
     assert "lone [/s]" in done.stderr and "3 fitted, 1 failed" in done.stderr
 
 
+def test_each_group_starts_from_its_own_earlier_fit(sites, tmp_path):
+    earlier = many("gmm", sites, k=1, by="site", threads=1)
+    (tmp_path / "fits.jsonl").write_text("\n".join(map(json.dumps, reversed(earlier))))
+    again = many("gmm", sites, by="site", init=tmp_path / "fits.jsonl", max_iter=0, threads=1)
+    assert [line["parameters"] for line in again] == [line["parameters"] for line in earlier]
+
+
+def test_documents_are_fitted_by_group():
+    table = pd.DataFrame({"g": list("abab"), "text": ["cat cat dog", "fish", "dog cat", "fish dog"]})
+    found = many("plsa", table, k=1, by="g", text="text", min_count=1, max_share=1, threads=1)
+    topics = [dict(zip(line["parameters"]["vocabulary"], *line["parameters"]["topics"], strict=True)) for line in found]
+    assert topics[0] == pytest.approx({"cat": 0.6, "dog": 0.4, "fish": 0}, abs=0.02)
+    assert topics[1] == pytest.approx({"cat": 0, "dog": 1 / 3, "fish": 2 / 3}, abs=0.02)
+
+
 def test_columns_and_categories_are_chosen_once():
     table = pd.DataFrame({"g": list("aaabbb"), "id": range(6), "answer": ["no", "no", "no", "no", "yes", "yes"]})
     first, second = many("lca", table, k=1, by="g", threads=1)

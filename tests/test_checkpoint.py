@@ -91,6 +91,15 @@ def test_other_data_other_options_and_other_files_are_refused_and_kept(fit, path
     assert path.read_text() == "my thesis"
 
 
+def test_a_topic_model_begins_again_and_ends_at_the_same_optimum(fit, path, tmp_path):
+    corpus, words = tmp_path / "corpus.txt", np.random.default_rng(0).choice(["cat", "dog", "fish", "bird"], (12, 6))
+    corpus.write_text("\n".join(map(" ".join, words)))
+    options = {"k": 2, "min_count": 1, "max_share": 1, "max_iter": 10}
+    expected, passes = fit("plsa", corpus, **options)
+    stopped(fit, "plsa", corpus, stop=passes // 2, checkpoint=path, **options)
+    assert fit("plsa", corpus, checkpoint=path, **options)[0] == expected
+
+
 def test_a_refused_fit_leaves_no_checkpoint(fit, path):
     with pytest.raises(InputError, match="distinct"):
         fit("gmm", FAITHFUL, k=500, checkpoint=path)
