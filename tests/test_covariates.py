@@ -7,7 +7,8 @@ import statsmodels.api as sm
 
 import emcli
 from emcli.errors import InputError
-from tests.battery.linear import JOINED, WEIGHTS, items_oracle, simulate_items
+from tests.battery.items import JOINED, items_oracle, simulate_items
+from tests.battery.linear import WEIGHTS
 from tests.conftest import CONFIGS, SAMPLES
 
 GSS = SAMPLES / "gss82.csv"

@@ -165,7 +165,7 @@ class Tables(Family):
         """The counts of the margins are shared out among the outcomes. Rows with no cell at all say nothing."""
         chances = self._chances(params)[0]
         factors = ratio(stats[self.key], self._with_margins(chances))
-        factors[:, :, *self.form.sizes] = 0
+        np.moveaxis(factors, (0, 1), (-3, -2))[self.form.sizes] = 0
         for axis, size in enumerate(self.form.sizes, 2):
             factors = factors.take(range(size), axis) + factors.take([size], axis)
         return self.predictor.multinomial(self.design, chances * factors.reshape(chances.shape), chances)
