@@ -31,9 +31,8 @@ def read(tmp_path):
 
 
 def sequences_of(batches, column="symbol"):
-    return [
-        plain(batch.columns[column])[start:stop] for batch in batches for start, stop in pairwise(batch.units.offsets)
-    ]
+    steps = [(plain(batch.columns[column]), batch.units.offsets) for batch in batches]
+    return [cells[start:stop] for cells, offsets in steps for start, stop in pairwise(offsets)]
 
 
 @pytest.mark.parametrize(

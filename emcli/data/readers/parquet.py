@@ -52,7 +52,8 @@ def _group(parquet: pq.ParquetFile, group: int, readings: dict[str, Reading], op
     names, stored = list(readings), parquet.schema_arrow.names
 
     def runs(some: slice | None) -> Iterator[_Run]:
-        wanted, threaded = stored[some] if some else None, options.threads != 1
+        # Each of Arrow's threads keeps the memory that it has used.
+        wanted, threaded = (stored[some], False) if some else (None, options.threads != 1)
         for rows in parquet.iter_batches(batch_rows(len(names)), [group], wanted, use_threads=threaded):
             arrays = zip(names[some] if some else names, rows.columns, strict=True)
             yield rows.num_rows, {name: _cells(array, readings[name]) for name, array in arrays}
@@ -63,6 +64,7 @@ def _group(parquet: pq.ParquetFile, group: int, readings: dict[str, Reading], op
             yield from runs(None)
             return
         bands = [deque(map(store.keep, runs(slice(at, at + _BAND)))) for at in range(0, len(names), _BAND)]
+        pa.default_memory_pool().release_unused()
         while bands[0]:
             sizes, parts = zip(*(band.popleft().get() for band in bands), strict=True)
             assert len(set(sizes)) == 1

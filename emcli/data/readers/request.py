@@ -9,7 +9,7 @@ from emcli.monitor import Monitor
 from emcli.options import Options
 
 BATCH_ROWS = 65_536
-_BATCH_CELLS = 1 << 21
+_BATCH_CELLS = 1 << 20
 
 
 @dataclass(frozen=True)
