@@ -13,7 +13,7 @@ from emcli.data.schema import Column, Schema, having
 from emcli.data.survey import category, to_number
 from emcli.errors import InputError, listing
 
-_LARGEST = 1e150  # Its square must not overflow.
+_LARGEST = 1e100  # Weighted sums of its square must not overflow.
 
 
 def encode(schema: Schema, batch: Batch, optional: Collection[str] = ()) -> Rows:
@@ -101,6 +101,7 @@ def _weights(rows: Rows, name: str) -> Array:
     if (missing := np.isnan(weights)).any():
         raise InputError(f"{rows.place(int(missing.argmax()))}: the weight '{name}' is missing. Give one, or 0.")
     rows.require(name, weights >= 0, "is negative, which a weight cannot be. Correct it.")
+    rows.require(name, weights <= 1e15, "is too large for a weight (the limit is 1e15). Rescale the weights.")
     return one_for_each_unit(rows, name)
 
 

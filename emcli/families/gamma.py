@@ -10,6 +10,7 @@ from emcli.data.batch import Array
 from emcli.data.rows import Rows
 from emcli.data.schema import Schema
 from emcli.domains import Positive
+from emcli.errors import InputError
 from emcli.families.linear import expected, figures, filled, for_each, linear, standardised
 from emcli.families.rates import positive_means
 from emcli.families.soundness import spikes
@@ -41,6 +42,9 @@ class Gamma(Family):
         return np.vstack([observed, values, np.log(values + ~observed)])
 
     def features(self, rows: Rows) -> Array:
+        for name, shape in zip(self.columns, self.shapes, strict=True):
+            if shape > 1e10:  # The density would have no digits left.
+                raise InputError(f"'{name}' varies too little beside its mean for a gamma. Use --family gaussian.")
         return standardised(np.log(rows.matrix(self.columns)))
 
     def neutral(self) -> Params:
@@ -63,7 +67,7 @@ class Gamma(Family):
         means, logs, rates = sums / counts, logs / counts, params[_RATES] * self.means
         held = fixed.get(_RATES, np.False_)
         # Newton's method on the log of the shape, for digamma(shape) − log(rate) = the mean of log y.
-        skew = np.log(means) - logs
+        skew = np.maximum(np.log(means) - logs, 1e-15)  # zeta never returns from the shape of a negative one.
         shapes = np.where(
             held, rates * np.exp(logs) + 0.5, (3 - skew + np.sqrt((skew - 3) ** 2 + 24 * skew)) / (12 * skew)
         )
