@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from benchmarks.areas import classes, mixtures, networks, scale, sequences, topics
+from benchmarks.areas import classes, memory, mixtures, networks, scale, sequences, topics
 from benchmarks.bench import Bench, Comparison
 
 
@@ -87,5 +87,10 @@ ROWS = [
     Row("scale-disk", "gmm pass, 1M × 10, from disk", "emcli, in memory", "2/3", "", scale.disk, needs=()),
     Row("scale-cluster", "gmm pass, 400,000 × 32, two workers", "emcli, one worker", "1.5", "",
         scale.workers, needs=("distributed",)),
+
+    *(Row(f"memory-table-{command}", f"peak memory, {command}, 5M × 10 Parquet", "a fifth of the data + 300 MB",
+          "1", "", partial(memory.table, command=command), needs=()) for command in ("fit", "predict", "score")),
+    *(Row(f"memory-chromosome-{command}", f"peak memory, {command}, 100M bases, 8 states", "1.5 GB", "1", "",
+          partial(memory.chromosome, command=command), needs=()) for command in ("fit", "predict", "score")),
 ]
 # fmt: on

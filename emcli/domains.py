@@ -5,6 +5,7 @@ where with logarithms it would be infinitely far away.
 """
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Protocol
 
 import numpy as np
@@ -167,8 +168,16 @@ class Simplex(Domain):
 
 def ratio(top: Array, bottom: Array, otherwise: Array | float = 0.0) -> Array:
     """top / bottom, and `otherwise` where there is nothing to divide by."""
+    if np.count_nonzero(bottom) == np.size(bottom):
+        return top / bottom
     nothing = bottom == 0
     return np.where(nothing, otherwise, top / (bottom + nothing))
+
+
+@cache
+def triangle(size: int) -> Array:
+    """The lower one, with the diagonal."""
+    return np.tri(size, dtype=bool)
 
 
 LOG_ZERO = -1e30  # finite, so that 0 · log 0 = 0 in a matrix product

@@ -37,7 +37,7 @@ def repeat(arrays: Params, times: int) -> Params:
 
 def choose(mask: Array, chosen: Params, others: Params) -> Params:
     """Start by start, `chosen` where the mask is set."""
-    if mask.all() or not mask.any():
+    if np.count_nonzero(mask) in (0, len(mask)):
         return chosen if mask[0] else others
     return {name: np.where(per_start(mask, array), array, others[name]) for name, array in chosen.items()}
 

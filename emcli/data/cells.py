@@ -1,6 +1,7 @@
 """What the text of a cell means: a number, a label or nothing."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -111,6 +112,9 @@ class Reading:
 
     def _cleaned(self, text: str) -> str | None:
         text = text.strip()
+        if not (text.isascii() or self.verbatim):  # A Mac may spell é as two characters, and a typesetter − for -.
+            text = unicodedata.normalize("NFC", text)
+            text = plain if is_number(self._pointed(plain := text.replace("−", "-"))) else text
         return None if text in self.markers else self._pointed(unguarded(text))
 
     def _pointed(self, text: str) -> str:

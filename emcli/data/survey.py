@@ -39,7 +39,9 @@ class Survey:
 
     @property
     def distinct(self) -> float:
-        return np.inf if self.numbers is None or self.texts is None else len(self.categories())
+        if self.numbers is None or self.texts is None:
+            return np.inf
+        return len(self.categories()) if self.texts else len(self.numbers)
 
     @property
     def is_text(self) -> bool:

@@ -8,8 +8,9 @@ Compare Jamshidian and Jennrich (1997).
 import numpy as np
 
 from emcli.data.batch import Array
+from emcli.domains import triangle
 from emcli.engine.problem import Points, Problem
-from emcli.params import Params
+from emcli.params import Params, stack
 
 _MEMORY = 20
 _MEMORY_NUMBERS = 4_000_000  # a model with very many parameters remembers fewer steps
@@ -29,6 +30,7 @@ class Accelerator:
         depth = int(np.clip(_MEMORY_NUMBERS // max(starts * width, 1), 4, _MEMORY))
         # Oldest first: moves, falls of the gradient, and falls of the EM step. Empty places are zeros.
         self.memory = np.zeros((starts, 3, depth, width))
+        self.lessons = 0
         self.direction = self.step
         self.to_come = np.full(starts, np.inf)  # the gain that the quadratic model still expects
         self.length = np.ones(starts)
@@ -48,8 +50,7 @@ class Accelerator:
     def leap(self, here: Points) -> Params:
         room = np.maximum(_REACH, abs(self.step)) / abs(self.direction)
         self.length = np.minimum(self.length, room.min(1, initial=np.inf))
-        move = np.nan_to_num(self.length[:, None] * self.direction)
-        return self.problem.layout.decode(self.position + move, here.params)
+        return self.problem.layout.decode(self.position + self.length[:, None] * self.direction, here.params)
 
     def learn(self, here: Points, accepted: Array, leapt: Array, enough: float) -> None:
         """`here` has moved where accepted. A gain below `enough` would end the climb."""
@@ -64,8 +65,10 @@ class Accelerator:
         move, fall = position - self.position, self.gradient - gradient
         slope, curvature = np.vecdot(move, self.gradient), np.vecdot(move, fall)
         curved = accepted & (curvature > 1e-10 * abs(slope)) & np.isfinite(step).all(1)
-        lesson = np.stack([move, fall, self.step - step], axis=1)[curved, :, None]
-        self.memory[curved] = np.concatenate([self.memory[curved, :, 1:], lesson], axis=2)
+        lesson = np.array([move, fall, self.step - step]).swapaxes(0, 1)[:, :, None]
+        learned = np.concatenate([self.memory[:, :, 1:], lesson], axis=2)
+        learned[~curved] = self.memory[~curved]
+        self.memory, self.lessons = learned, self.lessons + 1
         self.position, self.step, self.gradient = position, step, gradient
 
         direction = self._direction()
@@ -79,14 +82,15 @@ class Accelerator:
         self.length = np.where(accepted, length, 0.3 * self.length)
 
     def _locate(self, points: Points) -> tuple[Array, Array, Array]:
-        position = self.problem.layout.encode(points.params)
-        return position, self.problem.layout.encode(points.update) - position, self.problem.gradient(points)
+        both = self.problem.layout.encode(stack([points.params, points.update]))
+        position, update = both.reshape(2, len(both) // 2, -1)
+        return position, update - position, self.problem.gradient(points)
 
     def _direction(self) -> Array:
         """The two loops of L-BFGS, each written as one triangular system."""
-        moves, falls, step_falls = self.memory.swapaxes(0, 1)
-        depth = moves.shape[1]
-        products = (moves @ falls.mT) * np.tri(depth).T
+        depth = max(1, min(self.memory.shape[2], self.lessons))
+        moves, falls, step_falls = self.memory[:, :, -depth:].swapaxes(0, 1)
+        products = (moves @ falls.mT) * triangle(depth).T
         curvatures = products.diagonal(axis1=1, axis2=2)[..., None]
         inverse = np.linalg.inv(products + np.eye(depth) * (curvatures == 0))
         first = inverse @ (moves @ self.gradient[..., None])

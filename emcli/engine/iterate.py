@@ -54,6 +54,7 @@ class Rules:
     max_iter: int  # counted from a run's starting values
     accelerate: bool
     trace: bool = False
+    trial: bool = False  # nobody asks whether a run is sound until all have ended
 
 
 def climb(problem: Problem, runs: list[Run], rules: Rules) -> Iterator[list[Run]]:
@@ -79,6 +80,7 @@ class _Climbers:
 
     def __init__(self, problem: Problem, runs: list[Run], rules: Rules) -> None:
         self.problem, self.runs, self.rules = problem, runs, rules
+        self.unjudged: list[Run] = []
         self.here = problem.evaluate(stack([run.params for run in runs]))
         self.scale = problem.model.plan.unit * float(self.here.stats["n"][0])
         self.enough = rules.tol * self.scale
@@ -148,21 +150,25 @@ class _Climbers:
         self._end(converged, "converged")
 
     def _end(self, mask: Array, status: str) -> None:
-        for index in np.flatnonzero(mask):
+        for index in mask.nonzero()[0]:
             self.runs[index].status = status
 
     def retire(self) -> None:
         """Hand the ended runs their last point, and go on without them."""
-        going = np.array([run.status == "climbing" for run in self.runs])
-        if going.all():
+        if all(run.status == "climbing" for run in self.runs):
             return
+        going = np.array([run.status == "climbing" for run in self.runs])
         params, stats = take(self.here.params, ~going), take(self.here.stats, ~going)
-        ended = [run for run in self.runs if run.status != "climbing"]
-        for index, (run, flaw) in enumerate(zip(ended, self.problem.model.flaws(params, stats), strict=True)):
+        for index, run in enumerate(run for run in self.runs if run.status != "climbing"):
             run.params, run.stats = take(params, slice(index, index + 1)), take(stats, slice(index, index + 1))
-            run.flaw = flaw
+            self.unjudged.append(run)
         self.runs = [run for run in self.runs if run.status == "climbing"]
         self.here = self.here.take(going)
         self.length, self.last_gain, self.quiet = self.length[going], self.last_gain[going], self.quiet[going]
         if self.accelerator:
             self.accelerator.keep(going)
+        if self.unjudged and not (self.runs and self.rules.trial):
+            ended, self.unjudged = self.unjudged, []
+            flaws = self.problem.model.flaws(stack([run.params for run in ended]), stack([run.stats for run in ended]))
+            for run, flaw in zip(ended, flaws, strict=True):
+                run.flaw = flaw

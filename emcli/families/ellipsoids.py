@@ -7,6 +7,7 @@ import numpy as np
 
 from emcli.compiled import kernel
 from emcli.data.batch import Array
+from emcli.domains import triangle
 from emcli.families.linalg import whiten
 
 LOG_2PI = float(np.log(2 * np.pi))
@@ -113,4 +114,4 @@ class Residuals:
 def unpacked(moments: Array) -> tuple[Array, Array, Array]:
     """The weights, the sums of the residuals, and their scatter."""
     lower = moments[..., 1:, 1:]
-    return moments[..., 0, 0], moments[..., 1:, 0], np.where(np.tri(lower.shape[-1], dtype=bool), lower, lower.mT)
+    return moments[..., 0, 0], moments[..., 1:, 0], np.where(triangle(lower.shape[-1]), lower, lower.mT)

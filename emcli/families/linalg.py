@@ -3,9 +3,11 @@ so that a collapsed start does not take the others with it."""
 
 import numpy as np
 
+from emcli.compiled import kernel
 from emcli.data.batch import Array
 
 SINGULAR = 1e-12  # an eigenvalue of a correlation matrix
+_factorise = kernel("emcli.families.cholesky_kernel", "factorise")
 
 
 def diagonal(matrices: Array) -> Array:
@@ -38,19 +40,17 @@ def symmetric(matrices: Array) -> Array:
 
 
 def cholesky(matrices: Array) -> Array:
-    try:
-        return np.linalg.cholesky(matrices)
-    except np.linalg.LinAlgError:
-        good = (eigen(correlations(matrices))[0][..., 0] > SINGULAR / 10)[..., None, None]
-        return np.where(good, np.linalg.cholesky(np.where(good, matrices, np.eye(matrices.shape[-1]))), np.nan)
+    return _factors(matrices, invert=False)[0].reshape(matrices.shape)
 
 
 def whiten(covariances: Array) -> tuple[Array, Array]:
     """The lower triangular W with W Σ Wᵀ = I, and log det Σ."""
-    factor = cholesky(covariances)
-    pivots, d = diagonal(factor), covariances.shape[-1]
-    unit, whitener = factor / pivots[..., None], np.zeros(factor.shape)
-    whitener[..., range(d), range(d)] = 1 / pivots
-    for row in range(1, d):  # Forward substitution, in all the matrices at once.
-        whitener[..., row, :row] = -(unit[..., row : row + 1, :row] @ whitener[..., :row, :row])[..., 0, :]
-    return whitener, 2 * np.log(pivots).sum(-1)
+    whitener = _factors(covariances, invert=True)[1].reshape(covariances.shape)
+    return whitener, -2 * np.log(diagonal(whitener)).sum(-1)
+
+
+def _factors(matrices: Array, invert: bool) -> tuple[Array, Array]:
+    stack = np.ascontiguousarray(matrices).reshape(-1, *matrices.shape[-2:])
+    factors, inverses = np.zeros(stack.shape), np.zeros((len(stack) * invert, *stack.shape[1:]))
+    _factorise(stack, factors, inverses)
+    return factors, inverses

@@ -15,7 +15,7 @@ from emcli.options import COVARIANCE_NAMES
 
 
 def _pooled(values: Array, constraint: str) -> Array:
-    return values.mean(1, keepdims=True) if constraint == "E" else values
+    return values.sum(1, keepdims=True) / values.shape[1] if constraint == "E" else values
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,8 @@ class Structure:
 
     def tie(self, logs: Array) -> Array:
         """The nearest log variances that obey the constraints on volume and shape."""
+        if self.volume == self.shape == "V":
+            return logs
         volume = logs.mean(-1, keepdims=True)
         shape = _pooled(logs - volume, self.shape) * (self.shape != "I")
         return np.broadcast_to(_pooled(volume, self.volume) + shape, logs.shape)
@@ -60,7 +62,7 @@ class Structure:
         """The M-step. Where it has no closed form, it improves on `previous`."""
         if self.volume == self.shape == self.orientation:
             pooled = _pooled(scatter, self.volume) / _pooled(sizes, self.volume)[..., None, None]
-            return np.broadcast_to(symmetric(pooled), scatter.shape)
+            return symmetric(pooled).repeat(scatter.shape[1] // pooled.shape[1], axis=1)
         # Where the columns' units make no difference, equal ones keep the eigenvalues accurate.
         sds = np.sqrt(diagonal(previous).mean(1, keepdims=True)) if not self.rotates else np.ones(scatter.shape[-1])
         scatter = scatter / outer(sds, sds)
@@ -93,6 +95,9 @@ class Structure:
             angle = np.arctan2(across, along + 0.0)[..., None, :] / 2
             axes = np.cos(angle) * axes + np.sin(angle) * axes[..., partner]
         return axes
+
+
+_FREE = Structure.named("full")
 
 
 def _along(axes: Array, matrices: Array) -> Array:
@@ -162,6 +167,8 @@ class Covariances(Domain):
         return pulled if self.structure.rotates else self._tie(pulled)
 
     def _tie(self, coordinates: Array) -> Array:
+        if self.structure == _FREE:
+            return coordinates
         below = np.broadcast_to(_pooled(coordinates, self.structure.orientation), coordinates.shape)
         return _with_diagonal(below, self.structure.tie(diagonal(coordinates)))
 
@@ -177,6 +184,6 @@ class Covariances(Domain):
 
 
 def _with_diagonal(matrices: Array, values: Array | float) -> Array:
-    result, each = matrices.copy(), np.arange(matrices.shape[-1])
-    result[..., each, each] = values
+    result = matrices.copy()
+    result.reshape(*result.shape[:-2], -1)[..., :: result.shape[-1] + 1] = values
     return result

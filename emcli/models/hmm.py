@@ -63,21 +63,25 @@ class HiddenMarkov(Model):
         return Sequences(cut(rows, self.family), rows.size, float(n))
 
     def start(self, sample: Rows, count: int, rng: Generator) -> Params:
-        """Half of the starts tell states apart by their values, as a mixture's do, and half by when they occur."""
-        features, weights = self.family.features(sample), sample.row_weights
+        """States are told apart by their values, as in a mixture; by the values around them; or by when they occur."""
+        features, weights, fewest = self.family.features(sample), sample.row_weights, self.family.fewest
         shares = np.empty((count, self.k, sample.size))
-        shares[::2] = fresh_shares(features, weights, self.k, self.family.fewest, len(shares[::2]), rng)
-        lengths = np.exp(rng.uniform(np.log(2), np.log(max(2, sample.size / self.k / 2)), (count // 2, 1, 1)))
-        apart = abs(np.arange(sample.size) - pick(weights, (count // 2, self.k, 1), rng))
-        shares[1::2] = apart <= lengths + self.family.fewest
+        shares[::2] = fresh_shares(features, weights, self.k, fewest, len(shares[::2]), rng)
+        for each in shares[1::4]:
+            each[:] = fresh_shares(_blurred(features, self.k, rng), weights, self.k, fewest, 1, rng)[0]
+        for each in shares[3::4]:
+            apart = abs(np.arange(sample.size) - pick(weights, (self.k, 1), rng))
+            each[:] = apart <= fewest + _span(sample.size / self.k / 2, rng)
         return self._estimate(sample, shares, rng)
 
     def vary(self, params: Params, sample: Rows, count: int, rng: Generator) -> Params | None:
         if self.k == 1:
             return None
         shares = np.hstack([posteriors for _, _, posteriors in self._smoothed(params, sample)]) * sample.row_weights
-        shares = varied_shares(self.family.features(sample), shares, self.family.fewest, count, rng)
-        return self._estimate(sample, shares, rng, follow=0.9)
+        features, fewest = self.family.features(sample), self.family.fewest
+        varied = [varied_shares(features, shares, fewest, count - count // 2, rng)]
+        varied += [varied_shares(_blurred(features, self.k, rng), shares, fewest, 1, rng) for _ in range(count // 2)]
+        return self._estimate(sample, np.concatenate(varied), rng, follow=0.9)
 
     def _estimate(self, sample: Rows, shares: Array, rng: Generator, follow: float = 0.0) -> Params:
         """Transitions are sticky, random, or those that the shares show, in turn; or mostly `follow` the shares."""
@@ -180,6 +184,19 @@ class HiddenMarkov(Model):
         states = np.empty(template.size, np.int64)
         kernel(KERNELS, "walk")(template.offsets, _chain(params)[0].cumsum(1), rng.random(template.size), states)
         return self.family.simulate(params, template, states, rng)
+
+
+def _span(most: float, rng: Generator) -> int:
+    """A number of steps whose logarithm is uniform."""
+    return int(np.exp(rng.uniform(np.log(2), np.log(max(most, 2)))))
+
+
+def _blurred(features: Array, k: int, rng: Generator) -> Array:
+    """Moving averages over a random span: lasting states may differ too little to show in single steps."""
+    n = features.shape[1]
+    steps, span = np.arange(n), _span(min(n / (4 * k), 500), rng)
+    sums = np.c_[np.zeros(len(features)), features.cumsum(1)]
+    return (sums[:, np.minimum(steps + span + 1, n)] - sums[:, np.maximum(steps - span, 0)]) / span**0.5
 
 
 def _chain(params: Params) -> Array:

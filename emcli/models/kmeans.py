@@ -56,7 +56,7 @@ class KMeans(Model):
             starts=100 if self.k > 1 else 1,
             measure="inertia",
             sign=-1,
-            unit=variance / (d * self.k**2),
+            unit=variance / d / self.k ** (2 / d),  # a cell's share of the inertia, were there no clusters
         )
 
     def prepare(self, rows: Rows) -> Table:
@@ -120,6 +120,9 @@ class KMeans(Model):
             centers[start, empty, widest[2]] += np.sqrt(ratio(spread[widest], seen[widest]))
             spread[widest] /= 4
         return {"centers": centers}
+
+    def nat(self, stats: Stats) -> float:
+        return -2 * float(stats["value"][0] / stats["sums"][0, :, 0].sum())
 
     def gradient(self, params: Params, stats: Stats) -> Params:
         return {"centers": 2 * stats["sums"][:, :, 1]}
