@@ -21,7 +21,7 @@ from emcli.processes import map_forked
 from emcli.protocol import Model
 from emcli.threads import Threads
 
-_PRECISION = 1e-4  # in log-likelihood; with less care, climbs end on the plateaus that a needless class makes
+_PRECISION = 5e-4  # in log-likelihood; with less care, climbs end on the plateaus that a needless class makes
 # Starts for the smaller model, the first being the values that made the data, and for the larger. A search for the
 # larger that is weaker than the data's own makes p too small. With continuous data any shorter one is, for a wide
 # search keeps finding small clumps; so they get the default search. Discrete data has few optima.
