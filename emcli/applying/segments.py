@@ -38,7 +38,10 @@ def _segments(rows: Rows, saved: Saved) -> Iterator[Table]:
     for where, columns in predicted(saved, rows, brief=True):
         label = columns["label"]
         path, names = (label.codes, label.texts) if isinstance(label, Labels) else (label, None)
-        begins = (np.diff(path, prepend=states if len(states) else -1) != 0) | (columns["position"] == 0)
+        begins = np.append(path[0] not in states, path[1:] != path[:-1])
+        low, high = np.searchsorted(rows.offsets, [where[0], where[-1] + 1])
+        begins[rows.offsets[low:high] - where[0]] = True
+        begins = np.flatnonzero(begins)
         firsts, states = np.append(firsts, where[begins]), np.append(states, path[begins])
         if len(firsts) > 1:
             yield _table(rows, firsts, decoded(states[:-1], names))

@@ -46,7 +46,7 @@ def criteria(view: View) -> Figure:
     chosen = (options.components, next(iter(options.covariance or ()), None))
     for entry in entries:
         if (entry["k"], entry.get("covariance")) == chosen:
-            height = entry.get(view.saved.recipe.held_out or deciding)
+            height = entry.get(deciding, entry.get("held_out_perplexity"))
             axes[0].plot(entry["k"], height, "o", ms=14, markerfacecolor="none", markeredgecolor=INK)
     return figure
 
