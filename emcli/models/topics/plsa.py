@@ -43,8 +43,8 @@ class Plsa(Model):
             starts=20 if k > 1 else 1,
             smooth=False,
             distinct=False,
-            # The last thousandths of the perplexity take most of the passes, so only a small corpus gets them.
-            tol=float(np.clip(1e-8 * cells, 1e-6, 3e-3)),
+            # The last thousandth of the perplexity takes most of the passes, so only a small corpus gets them.
+            tol=float(np.clip(1e-8 * cells, 1e-6, 1e-3)),
             max_iter=5000,
             stateful=True,
         )
