@@ -39,6 +39,13 @@ def test_each_model_has_its_figure(tmp_path, model, kind, expected):
     assert "</svg>" in (tmp_path / "f.svg").read_text()
 
 
+def test_topic_models_are_compared_by_perplexity():
+    fit = emcli.fit("lda", data_path("lda"), k="1..2")
+    assert (
+        emcli.plot(fit, kind="criteria").axes[0].lines[0].get_ydata().tolist() == fit.selection["perplexity"].tolist()
+    )
+
+
 def test_the_curves_are_the_weighted_marginal_densities():
     fit = emcli.load(fit_path("gmm"))
     (ax,), p = emcli.plot(fit, FAITHFUL, columns="waiting").axes, fit.parameters

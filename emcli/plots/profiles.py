@@ -70,8 +70,9 @@ def _profile(view: View, ax: Any, items: list[_Item]) -> None:
     groups, texts, values = zip(*items, strict=True)
     breaks = np.flatnonzero([a != b for a, b in pairwise(groups)]) + 1
     places = np.arange(len(items)) + 0.6 * np.searchsorted(breaks, np.arange(len(items)), side="right")
-    for line, colour in zip(np.transpose(values), view.colours, strict=True):
-        ax.plot(np.insert(line, breaks, np.nan), np.insert(places, breaks, np.nan), "o-", color=colour, ms=6, lw=1.3)
+    sizes = np.linspace(9, 5, view.k)  # so that a point does not hide an equal one
+    for line, colour, ms in zip(np.transpose(values), view.colours, sizes, strict=True):
+        ax.plot(np.insert(line, breaks, np.nan), np.insert(places, breaks, np.nan), "o-", color=colour, ms=ms, lw=1.3)
     _name_lines(ax, places, texts)
     ax.grid(True)
 

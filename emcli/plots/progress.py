@@ -9,7 +9,7 @@ from emcli.options import CRITERIA
 from emcli.plots.style import INK, label, palette, panels
 from emcli.plots.view import View
 
-_OTHER_MEASURES = ("inertia", "held_out_perplexity", "mean_coherence")  # each on a scale of its own
+_OTHER_MEASURES = ("inertia", "perplexity", "mean_coherence")  # each on a scale of its own
 
 
 def trace(view: View) -> Figure:
@@ -46,7 +46,7 @@ def criteria(view: View) -> Figure:
     chosen = (options.components, next(iter(options.covariance or ()), None))
     for entry in entries:
         if (entry["k"], entry.get("covariance")) == chosen:
-            height = entry.get(deciding, entry.get("held_out_perplexity"))
+            height = entry.get(deciding, entry.get("perplexity"))
             axes[0].plot(entry["k"], height, "o", ms=14, markerfacecolor="none", markeredgecolor=INK)
     return figure
 
