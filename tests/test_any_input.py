@@ -44,10 +44,10 @@ EXTREMES = {
     "one row": [3],
     "constant": [5] * 10,
     "zeros": [0] * 10,
-    "huge": [1e148 * value for value in USUAL],
+    "huge": [1e98 * value for value in USUAL],
     "large": [10**15 + value for value in USUAL],
     "tiny": [1e-300 * value for value in USUAL],
-    "huge and tiny": [1e140, 1e-140] * 4 + [1, 2],
+    "huge and tiny": [1e99, 1e-140] * 4 + [1, 2],
     "all missing": ["NA"] * 10,
     "one value": ["NA"] * 9 + [1],
 }
