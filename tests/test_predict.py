@@ -110,6 +110,15 @@ def test_a_regression_predicts_without_its_response_but_not_without_a_predictor(
     assert "'rating'" in run("score", REGRESSION, "-", input=text, exit=2).stderr
 
 
+def test_a_response_with_its_own_missing_marker_may_be_absent():
+    data = pd.DataFrame({"x": [0, 1, 2, 3, 4], "y": [1, 3, 4, 8, -9]})
+    fit = emcli.fit("regression", data, k=1, response="y", predictors="x", missing={"y": [-9]})
+    line = np.polyval(np.polyfit(data["x"][:4], data["y"][:4], 1), data["x"])
+    np.testing.assert_allclose(fit.predict(data[["x"]])["prediction"], line)
+    assert fit.predict(data).equals(fit.predict(data.replace(-9, np.nan)))
+    assert fit.score(data)["n"] == 4
+
+
 def test_known_labels_hold_unless_they_are_ignored():
     data = pd.DataFrame({"x": [0, 1, 2, 3, 2.5, 4, 5, 6], "kind": list("aaaabbbb")})
     fit = emcli.fit("gmm", data, label="kind")

@@ -70,11 +70,12 @@ class Application:
 
     def map(self, work: Callable[[list[Part]], T], source: Source, index: int = 0) -> Iterator[T]:
         """Work on the parts of each batch of a source, on threads and in order."""
-        verbatim = [*self.carried, *filter(None, [self.options.by])]
+        verbatim = [*self._typed, *filter(None, [self.options.by])]
+        options = self._with_markers_of(self._required)
         file = self._file_name(source, index) if self.results.key == "file" else None
         lacking = 0
         with threadpool_limits(1, user_api="blas"):
-            batches = self.results.first.recipe.read(source, self.options, self.monitor, verbatim)
+            batches = self.results.first.recipe.read(source, options, self.monitor, verbatim)
             tasks = map_ahead(partial(self._work, work, file), self._checked(batches), self.options.threads)
             for result, unusable_rows, failed in tasks:
                 lacking += unusable_rows
@@ -84,6 +85,22 @@ class Application:
         if lacking:
             given = listing(having(self.results.first.schema, "given"))
             self.monitor.warn(f"{counted(lacking, 'row')} cannot be used, for lack of a value in {given}.")
+
+    @cached_property
+    def _required(self) -> set[str]:
+        names = {*self.results.first.schema, *filter(None, [self.options.group, self.options.by])}
+        return {name.casefold() for name in names - self.optional - self.ignored}
+
+    @cached_property
+    def _typed(self) -> list[str]:
+        """A reader refuses missing markers for an absent column, so a column that may be absent gets them later."""
+        marked = self.options.missing if isinstance(self.options.missing, dict) else {}
+        return [*self.carried, *(name for name in marked if name.casefold() not in self._required)]
+
+    def _with_markers_of(self, folded: Collection[str]) -> Options:
+        if not isinstance(missing := self.options.missing, dict):
+            return self.options
+        return replace(self.options, missing={name: missing[name] for name in missing if name.casefold() in folded})
 
     def _checked(self, batches: Iterator[Batch]) -> Iterator[Batch]:
         for number, batch in enumerate(batches):
@@ -120,18 +137,19 @@ class Application:
         saved = self.results.fits.get(name)
         schema = saved.schema if saved else {}
         ignored = {name.casefold() for name in self.ignored}
-        understood = self.understood(batch, schema)
+        understood = self._understood(batch, schema)
         columns = {name: cells for name, cells in understood.columns.items() if name.casefold() not in ignored}
         return Part(name, saved, batch, encode(schema, replace(batch, columns=columns), self.optional | self.ignored))
 
-    def understood(self, batch: Batch, names: Collection[str]) -> Batch:
+    def _understood(self, batch: Batch, names: Collection[str]) -> Batch:
         """With these columns read as a fit reads them, where they were carried as typed."""
         typed = {name.casefold() for name in names}
         if "*" not in self.carried:
-            typed &= {name.casefold() for name in self.carried}
+            typed &= {name.casefold() for name in self._typed}
         if not typed or self.results.first.recipe.unit == "document":  # Words and counts are the reader's own.
             return batch
-        readings = Request(self.options, self.monitor).readings(list(batch.columns), batch.origin.source)
+        options = self._with_markers_of({name.casefold() for name in batch.columns})
+        readings = Request(options, self.monitor).readings(list(batch.columns), batch.origin.source)
         changed = {
             name: readings[name].labels(cells)
             for name, cells in batch.columns.items()
