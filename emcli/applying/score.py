@@ -58,7 +58,7 @@ def _statistics(part: Part, saved: Saved) -> Stats:
     stats = model.assess(params, rows)
     if not stats["value"][0] > IMPOSSIBLE * model.plan.unit:
         require_possible(model, params, rows)
-    return stats | {"score.rows": np.array(rows.size), "score.weight": rows.row_weights.sum()}
+    return stats | {"score.rows": np.array(rows.size), "score.weight": rows.unit_weights @ np.diff(rows.offsets)}
 
 
 @np.errstate(all="ignore")
