@@ -7,11 +7,12 @@ that remain in doubt climb again on a larger sample, and at last on all of it.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 from numpy.random import Generator
 
+from emcli.data.batch import Array
 from emcli.data.rows import Rows
 from emcli.data.shards import Shards
 from emcli.engine.backends import InMemory
@@ -29,9 +30,11 @@ _TRIAL_STEPS, _TRIAL_TOL = 20, 1e-6
 _FINALISTS = 10
 _VARIATIONS, _ROUNDS = 40, 40
 _ROUND_SHARE = 0.2  # of the budget, for each round of variations
+_DEAREST_PASS = 2.5e7  # nanoseconds; past this, optima are only refined
 _CHEAP_PASS = 1e5  # nanoseconds; a smaller sample would save nothing
 _GROWTH, _LARGEST_SAMPLE = 8, 300_000
 _SAMPLE_CELLS = 3_000_000  # A sample is held several times over, and outside --memory.
+_UNLIKE = 0.03  # of the data, in the size of some component
 _SAME = 1e-7  # objectives closer than this, for one observation, are one optimum
 
 
@@ -47,7 +50,7 @@ class Level:
 
     problem: Problem
     rules: Rules
-    sample: Rows | None  # the rows from which starts are made; None where new starts would cost too much
+    sample: Callable[[], Rows]  # the rows from which starts are made
 
 
 @dataclass
@@ -73,7 +76,8 @@ class Search:
         contenders = [] if others == 0 else self._search(others, alone=not own)
         if own:
             self.tried += 1
-            contenders = self._ranked(self._finish(Level(self.problem, self.rules, None), own, not others) + contenders)
+            whole = Level(self.problem, self.rules, partial(self._draw, self.plan.sample))
+            contenders = self._ranked(self._finish(whole, own, not others) + contenders)
         best = contenders[0]
         self.follow(best)
         return Outcome(best, {"run": self.tried, "at_best": best.copies, "failed": self.failed})
@@ -81,11 +85,14 @@ class Search:
     def _search(self, starts: int | None, alone: bool) -> list[Run]:
         contenders: list[Run] = []
         for depth, level in enumerate(self._levels()):
-            whole, varied = level.problem is self.problem, starts is None and level.sample is not None
+            whole = level.problem is self.problem
+            varied = starts is None and (not contenders or level.problem.cost < _DEAREST_PASS)
             if contenders:
-                doubted = self._in_doubt(contenders, depth)
-                runs = [Run(self._loosened(run.params), copies=run.copies) for run in doubted]
+                doubted = self._in_doubt(contenders)
+                runs = [Run(self._loosened(run.params), copies=run.copies) for run in doubted[: max(2, 8 >> depth)]]
                 contenders = self._ranked(self._finish(level, runs, alone and whole and not varied))
+                # The search goes on only where the last sample was too small to settle it.
+                varied &= len(doubted) > 1 or not contenders[0].sound or self._surprised(doubted[0], contenders[0])
             if not contenders or (varied and not contenders[0].sound):
                 try:
                     fresh = self._fresh(level, starts or self._affordable(level, self.plan.starts, _FEWEST_STARTS))
@@ -93,19 +100,20 @@ class Search:
                     if whole:
                         raise
                     continue  # What is wrong with a sample, such as a constant column, need not be with the data.
-                contenders = self._ranked(self._try(level, fresh, _FINALISTS, alone and whole and not varied))
+                places = min(_FINALISTS, 2 + n_starts(fresh) // 8)
+                contenders = self._ranked(self._try(level, fresh, places, alone and whole and not varied))
             if varied:
-                contenders = self._vary(level, contenders, fewest=0 if depth else _FEWEST_STARTS // 2)
+                contenders = self._vary(level, contenders)
         return contenders
 
     def _levels(self) -> Iterator[Level]:
         size = self.plan.sample and max(self.plan.sample, int(_CHEAP_PASS / self.plan.cost))
-        rules, depth = Rules(max(self.plan.tol, 1e-9), self.plan.max_iter, accelerate=True), 0
-        while size and 2 * size < self.problem.size and (depth == 0 or size <= self._largest_sample):
+        rules, first = Rules(max(self.plan.tol, 1e-9), self.plan.max_iter, accelerate=True), size
+        while size and 2 * size < self.problem.size and (size == first or size <= self._largest_sample):
             sample = self._draw(size)
-            yield Level(self._on(sample), rules, sample if depth <= 1 else None)
-            size, depth = size * _GROWTH, depth + 1
-        yield Level(self.problem, self.rules, self._draw(size and 2 * size) if depth <= 1 else None)
+            yield Level(self._on(sample), rules, partial(_itself, sample))
+            size *= _GROWTH
+        yield Level(self.problem, self.rules, cache(partial(self._draw, size and 2 * size)))
 
     @cached_property
     def _largest_sample(self) -> int:
@@ -125,7 +133,7 @@ class Search:
         return min(most, max(fewest, int(count)))
 
     def _fresh(self, level: Level, count: int) -> Params:
-        sample = level.sample or self._draw(_LARGEST_SAMPLE)
+        sample = level.sample()
         return self._held(stack([self.model.start(sample, n, self.rng) for n in self._portions(level, count)]))
 
     def _portions(self, level: Level, count: int) -> list[int]:
@@ -147,17 +155,19 @@ class Search:
         completions = given.over(self.model.start(sample, _FEWEST_STARTS, self.rng))
         return Run(take(completions, self._on(sample).evaluate(completions).objective.argmax(0, keepdims=True)))
 
-    def _vary(self, level: Level, contenders: list[Run], fewest: int) -> list[Run]:
-        assert level.sample is not None
-        count = self._affordable(level, _VARIATIONS, fewest, _ROUND_SHARE)
-        for _ in range(_ROUNDS if count >= 4 else 0):
-            best = contenders[0]
-            parts = [self.model.vary(best.params, level.sample, n, self.rng) for n in self._portions(level, count)]
-            if best.objective == -np.inf or not (variations := [part for part in parts if part]):
+    def _vary(self, level: Level, contenders: list[Run]) -> list[Run]:
+        """Rounds of variations of the best optimum, until enough of them in a row have failed to beat it."""
+        count, fruitless = self._affordable(level, _VARIATIONS, 6, _ROUND_SHARE), 0
+        components = contenders[0].stats["sizes"].size if "sizes" in contenders[0].stats else 1
+        enough = min(3 * components, _VARIATIONS) * self.effort
+        for _ in range(_ROUNDS):
+            if (best := contenders[0]).objective == -np.inf or fruitless >= enough:
                 break
-            contenders = self._ranked(contenders + self._try(level, stack(variations), _FINALISTS // 2, rival=best))
-            if contenders[0] is best:
+            parts = [self.model.vary(best.params, level.sample(), n, self.rng) for n in self._portions(level, count)]
+            if not (variations := [part for part in parts if part]):
                 break
+            contenders = self._ranked(contenders + self._try(level, stack(variations), 2 + count // 12, rival=best))
+            fruitless = fruitless + count if contenders[0].objective < best.objective + self._margin(best) else 0
         return contenders
 
     def _try(
@@ -169,11 +179,11 @@ class Search:
         if len(runs) <= places:
             return self._finish(level, runs, last, rival)
         steps = min(_TRIAL_STEPS, level.rules.max_iter)
-        trial = replace(level.rules, tol=max(level.rules.tol, _TRIAL_TOL), max_iter=steps, accelerate=False)
+        trial = replace(level.rules, tol=max(level.rules.tol, _TRIAL_TOL), max_iter=steps, accelerate=False, trial=True)
         for step, _ in enumerate(climb(level.problem, runs, trial)):
             self.monitor.progress(f"Trying {len(runs)} starts", step, steps)
         self.failed += sum(not run.sound for run in runs)
-        waiting, finished = self._ranked(runs), list[Run]()
+        waiting, finished = _unlike_first(self._ranked(runs), places), list[Run]()
         # Where every finalist proves unsound, the next in line get their turn.
         while waiting and not any(run.sound for run in finished) and (not finished or waiting[0].sound):
             self.failed -= sum(not run.sound for run in waiting[:places])
@@ -193,9 +203,7 @@ class Search:
             if arrived and step >= patience:
                 top = max(run.objective for run in arrived)
                 for run in climbing:
-                    if top - run.objective > 100 * (
-                        run.objective - run.steps[-min(patience, len(run.steps))].objective
-                    ):
+                    if top - run.objective > 100 * (run.objective - run.steps[-patience:][0].objective):
                         run.status = "abandoned"
         self.failed += sum(not run.sound for run in runs)
         return runs
@@ -219,11 +227,40 @@ class Search:
     def _margin(self, run: Run) -> float:
         return min(_SAME * float(run.stats["n"][0]), 1e-3) * self.plan.unit
 
-    def _in_doubt(self, contenders: list[Run], depth: int) -> list[Run]:
+    def _in_doubt(self, contenders: list[Run]) -> list[Run]:
         """The optima of a sample that more data could still show to be the best."""
-        best, luck = contenders[0], (10 + self.problem.layout.n_parameters / 2) * self.plan.unit
-        near = [run for run in contenders if run.sound and best.objective - run.objective < luck]
-        return near[: max(2, _FINALISTS // 2**depth)] or [best]
+        near = [run for run in contenders if run.sound and contenders[0].objective - run.objective < self._luck(run)]
+        return near or contenders[:1]
+
+    def _luck(self, run: Run) -> float:
+        """How far ahead chance can put one optimum of a sample."""
+        return (10 + self.problem.layout.n_parameters / 2) * self.model.nat(run.stats)
+
+    def _surprised(self, before: Run, after: Run) -> bool:
+        """Whether more data fits far worse than the sample did, as when that missed a rare and distant cluster."""
+        n = float(before.stats["n"][0])
+        shortfall = before.objective - after.objective * n / float(after.stats["n"][0])
+        return not before.sound or shortfall > self._luck(before) + 6 * n**0.5 * self.model.nat(before.stats)
+
+
+def _unlike_first(ranked: list[Run], places: int) -> list[Run]:
+    """The leaders of a trial often climb one hill. Half of the places go to runs whose components differ in size."""
+    chosen, passed_over = ranked[: (places + 1) // 2], []
+    for run in ranked[len(chosen) :]:
+        unlike = len(chosen) < places and run.sound and "sizes" in run.stats
+        if unlike and all(abs(_shares(run) - _shares(other)).max() > _UNLIKE for other in chosen):
+            chosen.append(run)
+        else:
+            passed_over.append(run)
+    return chosen + passed_over
+
+
+def _shares(run: Run) -> Array:
+    return np.sort(run.stats["sizes"][0]) / run.stats["sizes"].sum()
+
+
+def _itself(sample: Rows) -> Rows:
+    return sample
 
 
 def _width(rows: Rows) -> int:
