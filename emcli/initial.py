@@ -14,18 +14,11 @@ from emcli.fields import Given
 from emcli.options import DECLARATIONS, MODEL, TEXT, Options, declarations
 from emcli.params import Layout
 from emcli.protocol import Model
+from emcli.results import read_results
 from emcli.result import Saved, read_documents
 
 _NOT_INHERITED = ("prior", "fixed", "criterion", "text", "vocabulary")
 _INHERITED = ("columns", "response", "predictors", "shared", "exposure", "covariates", "group")
-
-
-def read_results(path: str) -> list[Any]:
-    try:
-        content = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Give the path of a result of emcli fit.") from None
-    return read_documents(content, "standard input" if path == "-" else path)
 
 
 def earlier_fit(options: Options) -> Saved | None:

@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from emcli.errors import InputError, counted, listing, suggestion
-from emcli.initial import read_results
+import sys
+from pathlib import Path
+from emcli.result import read_documents
 from emcli.result import Document, Saved, damage_in, require_format
 from emcli.result_checks import Damage, check_shape
 
@@ -79,6 +81,14 @@ class Results:
         if name not in self.fits:
             raise InputError(f"{self.source} has no {self.key} '{name}'. {suggestion(name, self.fits)}")
         return self._only(self.fits[name])
+
+
+def read_results(path: str) -> list[Any]:
+    try:
+        content = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Give the path of a result of emcli fit.") from None
+    return read_documents(content, "standard input" if path == "-" else path)
 
 
 def load_results(path: str) -> Results:

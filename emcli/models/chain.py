@@ -1,5 +1,6 @@
 """Forward-backward over a shard of sequences, in pieces, so that no length of sequence needs steps × states."""
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -41,17 +42,23 @@ class Piece:
 def cut(rows: Rows, family: Product) -> list[Piece]:
     """Equal rows share their densities: DNA has only five."""
     length, pieces = int(np.clip(_PIECE // (family.width + 3 * family.k), 1000, 66_000)) | 1, []
+    repeating = True
     for first in range(0, rows.size, length):
         part = rows.lone(slice(first, first + length))
         low = int(np.searchsorted(rows.offsets, first, side="right")) - 1
         high = int(np.searchsorted(rows.offsets, first + part.size))
         bounds, weights = rows.offsets[low : high + 1] - first, rows.unit_weights[low:high]
         offsets = np.clip(bounds, 0, part.size)
-        examples, index = patterns(part, family.reads) or (slice(None), np.arange(part.size))
-        block, row_weights = family.prepare(part.lone(examples)), np.bincount(index, weights.repeat(np.diff(offsets)))
+        repeats = patterns(part, family.reads) if repeating else None
+        repeating = repeats is not None  # Where one piece has no equal rows, the next is not searched for them.
+        examples, index = repeats or (slice(None), np.arange(part.size, dtype=np.int32))
+        block, step_weights = family.prepare(part.lone(examples)), weights.repeat(np.diff(offsets))
+        row_weights = np.bincount(index, step_weights) if repeats else step_weights
         steps = slice(first, first + part.size)
         joins = bool(bounds[0] < 0), bool(bounds[-1] > part.size)
-        pieces.append(Piece(block, index.astype(np.int32), row_weights, offsets, weights, steps, low, *joins))
+        pieces.append(
+            Piece(block, index.astype(np.int32, copy=False), row_weights, offsets, weights, steps, low, *joins)
+        )
     return pieces
 
 
@@ -70,13 +77,12 @@ class Lattice:
         self.density, self.pieces, self.scaled = density, pieces, arithmetic == "scaled"
         self.starts, _, self.k = chain.shape
         self.chain = np.maximum(chain, _FLOOR) if self.scaled else log(chain)
-        fixed = self.k if 1 < self.k <= _UNROLLED else 0
+        self.fixed = fixed = self.k if 1 < self.k <= _UNROLLED else 0
         if self.scaled:
             self._forward, self._backward = kernel(KERNELS, "forward", fixed), kernel(KERNELS, "backward", fixed)
         else:
-            viterbi = arithmetic == "viterbi"
-            self._forward = kernel(KERNELS, "log_forward", fixed * viterbi, viterbi)
-            self._backward = kernel(KERNELS, "log_backward", 0)
+            self._forward = kernel(KERNELS, "log_forward")
+            self._backward = kernel(KERNELS, "log_backward")
         self.checkpoints: list[Array] = []
 
     def forward(self, piece: Piece, carry: Array) -> Forward:
@@ -135,11 +141,25 @@ class Lattice:
 
     def path(self) -> Array:
         """One start's Viterbi path."""
-        path = np.empty(sum(len(piece.index) for piece in self.pieces), np.int16)
-        for piece, forward in self.reversed():
-            following = int(path[piece.steps.stop]) if piece.continued else -1
-            kernel(KERNELS, "trace_back")(piece.offsets, self.chain[0], following, forward.alpha[0], path[piece.steps])
+        carry, checkpoints = np.zeros(self.k), []
+        kept = deque[tuple[Array, Array]](maxlen=_KEPT * 8 // (len(self.pieces[0].index) * self.k) + 1)
+        for piece in self.pieces:
+            checkpoints.append(carry.copy())
+            kept.append(self._choices(piece, carry))
+        path = np.empty(self.pieces[-1].steps.stop, np.int16)
+        for piece in reversed(self.pieces):
+            checkpoint, following = checkpoints.pop(), int(path[piece.steps.stop]) if piece.continued else -1
+            choices = kept.pop() if kept else self._choices(piece, checkpoint)
+            kernel(KERNELS, "trace_back")(piece.offsets, *choices, following, path[piece.steps])
         return path
+
+    def _choices(self, piece: Piece, carry: Array) -> tuple[Array, Array]:
+        """The best state before each state at each step, and the best last state of each segment."""
+        sources = np.empty((len(piece.index), self.k), np.min_scalar_type(self.k - 1))
+        table, lasts = np.ascontiguousarray(self.density(piece.block)[0][0]), np.empty(len(piece.weights), np.int64)
+        common = table, piece.index, piece.offsets, self.chain[0], piece.continues, carry
+        kernel(KERNELS, "viterbi", self.fixed)(*common, sources, lasts)
+        return sources, lasts
 
 
 def unfloored(chain: Array, counts: Array) -> tuple[Array, Array]:

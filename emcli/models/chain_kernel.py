@@ -17,6 +17,7 @@ from emcli.compiled import JIT
 from emcli.lanes import flat, on_stack
 
 _SMALL = 1e-50  # Rescaling only below this keeps divisions and logarithms off the recursion's path.
+_FAR = 1e4  # Likewise for Viterbi's scores, which would lose their precision far from zero.
 
 
 def forward(fixed: int) -> Any:
@@ -106,24 +107,21 @@ def backward(fixed: int) -> Any:
 
 
 @njit(**JIT)
-def _log_sum(terms: Any, k: int, viterbi: bool) -> float:
+def _log_sum(terms: Any, k: int) -> float:
     top, total = terms[0], 0.0
     for i in range(1, k):
         top = max(top, terms[i])
-    if viterbi:
-        return top
     for i in range(k):
         total += np.exp(terms[i] - top)
     return top + np.log(total)
 
 
-def log_forward(fixed: int, viterbi: bool = False) -> Any:
+def log_forward() -> Any:
     @njit(**JIT)
     def run(
         table: Any, index: Any, offsets: Any, chain: Any, joined: int, carry: Any, alpha: Any, values: Any
     ) -> float:
-        """With `viterbi`, the best path takes the place of the sum over paths."""
-        k = fixed or len(carry)
+        k = len(carry)
         reach, here, terms = on_stack(k), on_stack(k), on_stack(k)
         for m in range(len(offsets) - 1):
             for j in range(k):
@@ -132,14 +130,14 @@ def log_forward(fixed: int, viterbi: bool = False) -> Any:
             for t in range(offsets[m], offsets[m + 1]):
                 for j in range(k):
                     here[j] = reach[j] + table[j, index[t]]
-                total = _log_sum(here, k, viterbi)
+                total = _log_sum(here, k)
                 value += total
                 for j in range(k):
                     alpha[t, j] = here[j] = here[j] - total
                 for j in range(k):
                     for i in range(k):
                         terms[i] = here[i] + chain[i, j]
-                    reach[j] = _log_sum(terms, k, viterbi)
+                    reach[j] = _log_sum(terms, k)
             values[m] = value
             for j in range(k):
                 carry[j] = reach[j]
@@ -148,14 +146,14 @@ def log_forward(fixed: int, viterbi: bool = False) -> Any:
     return run
 
 
-def log_backward(fixed: int) -> Any:
+def log_backward() -> Any:
     @njit(**JIT)
     def run(
         table: Any, index: Any, offsets: Any, chain: Any, joined: int, carry: Any, alpha: Any,
         weights: Any, emitted: Any, counts: Any,
     ) -> float:  # fmt: skip
         """As `backward`, but it adds the expected counts themselves."""
-        k = fixed or len(carry)
+        k = len(carry)
         ahead, beta, terms = on_stack(k), on_stack(k), on_stack(k)
         for m in range(len(offsets) - 2, -1, -1):
             linked = joined and m == len(offsets) - 2
@@ -165,10 +163,10 @@ def log_backward(fixed: int) -> Any:
                 for i in range(k):
                     for j in range(k):
                         terms[j] = chain[i, j] + ahead[j]
-                    beta[i] = _log_sum(terms, k, False)
+                    beta[i] = _log_sum(terms, k)
                 for i in range(k):
                     terms[i] = alpha[t, i] + beta[i]
-                norm = _log_sum(terms, k, False)
+                norm = _log_sum(terms, k)
                 for i in range(k if linked else 0):
                     for j in range(k):
                         counts[i, j] += weights[m] * np.exp(alpha[t, i] + chain[i, j] + ahead[j] - norm)
@@ -184,17 +182,50 @@ def log_backward(fixed: int) -> Any:
     return run
 
 
+def viterbi(fixed: int) -> Any:
+    @njit(**JIT)
+    def run(
+        table: Any, index: Any, offsets: Any, chain: Any, joined: int, carry: Any, sources: Any, lasts: Any
+    ) -> float:
+        """sources[t, j] is the best state at step t on the way to j at the next; lasts[m] ends segment m best."""
+        k = fixed or len(carry)
+        reach, here = on_stack(k), on_stack(k)
+        moves = flat(chain)
+        for m in range(len(offsets) - 1):
+            for j in range(k):
+                reach[j] = carry[j] if joined and m == 0 else chain[k, j]
+            for t in range(offsets[m], offsets[m + 1]):
+                row, top = np.uintp(index[np.uintp(t)]), -np.inf
+                for j in range(k):
+                    here[j] = reach[j] + table[j, row]
+                    top = here[j] if here[j] > top else top
+                if abs(top) > _FAR:
+                    for j in range(k):
+                        here[j] -= top
+                for j in range(k):
+                    best, source = here[0] + moves[j], 0
+                    for i in range(1, k):
+                        score = here[i] + moves[i * k + j]
+                        source, best = (i, score) if score > best else (source, best)
+                    reach[j], sources[np.uintp(t), j] = best, source
+            lasts[m] = 0
+            for j in range(1, k):
+                lasts[m] = j if here[j] > here[lasts[m]] else lasts[m]
+            for j in range(k):
+                carry[j] = reach[j]
+        return 0.0
+
+    return run
+
+
 def trace_back() -> Any:
     @njit(**JIT)
-    def run(offsets: Any, chain: Any, following: int, delta: Any, path: Any) -> float:
-        """The Viterbi path from the best scores delta. `following` is the next piece's first state, or −1."""
+    def run(offsets: Any, sources: Any, lasts: Any, following: int, path: Any) -> float:
+        """The Viterbi path. `following` is the next piece's first state, or −1."""
         for m in range(len(offsets) - 2, -1, -1):
             for t in range(offsets[m + 1] - 1, offsets[m] - 1, -1):
-                best, top = 0, -np.inf
-                for i in range(delta.shape[1]):
-                    score = delta[t, i] + (chain[i, following] if following >= 0 else 0.0)
-                    best, top = (i, score) if score > top else (best, top)
-                path[t] = following = best
+                following = np.int64(sources[t, following]) if following >= 0 else lasts[m]
+                path[t] = following
             following = -1
         return 0.0
 

@@ -157,23 +157,21 @@ class HiddenMarkov(Model):
         assert rows.units is not None
         self.family.check(rows)
         pieces = cut(rows, self.family)
-        path, smoothed = (
-            self._lattice(params, pieces, "viterbi").path(),
-            None if brief else self._smoothed(params, rows),
-        )
-        for piece in pieces:
+        path = self._lattice(params, pieces, "logs").path()
+        if brief:
+            for piece in pieces:
+                yield np.arange(piece.steps.start, piece.steps.stop), label_column(self.names, path[piece.steps])
+            return
+        for piece, _, posteriors in self._smoothed(params, rows):
             steps, segments = np.arange(piece.steps.start, piece.steps.stop), np.arange(len(piece.weights))
             sequences = segments.repeat(np.diff(piece.offsets))
             columns: dict[str, Cells] = {
                 "sequence": Labels(sequences, rows.units.names[piece.sequence : piece.sequence + len(segments)]),
                 "position": steps - rows.offsets[piece.sequence + sequences],
                 **label_column(self.names, path[piece.steps]),
+                **posterior_columns(self.names, posteriors),
             }
-            if smoothed:
-                posteriors = next(smoothed)[2]
-                columns |= posterior_columns(self.names, posteriors)
-                columns |= self.family.predict(params, rows.lone(piece.steps), posteriors)
-            yield steps, columns
+            yield steps, columns | self.family.predict(params, rows.lone(piece.steps), posteriors)
 
     def impute(self, params: Params, rows: Rows) -> dict[str, Array]:
         smoothed = self._smoothed(params, rows)
