@@ -25,8 +25,8 @@ from emcli.data.schema import having
 from emcli.data.survey import category
 from emcli.monitor import Monitor
 from emcli.options import Options, convert
-from emcli.result import Document, dumps
-from emcli.results import Results, load_results
+from emcli.result.file import Results, load_results
+from emcli.result.saved import Document, dumps
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -51,11 +51,11 @@ def fit(model: str, data: Source, *, spec: Spec = None, **options: Any) -> "Fit 
     sources = sources_of(data, each=resolved.each)
     with warning() as monitor:
         if resolved.by or resolved.each:
-            from emcli.batches import fit_many
+            from emcli.fitting.many import fit_many
 
             documents = list(fit_many(sources, resolved, monitor))
         else:
-            from emcli.fitting import fit_sources
+            from emcli.fitting.single import fit_sources
 
             documents = [json.loads(dumps(fit_sources(sources, resolved, monitor), one_line=True))]
     return _wrapped(Results.of(documents, "the result"))

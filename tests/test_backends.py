@@ -14,7 +14,7 @@ from emcli.api import resolve
 from emcli.data.readers.tables import read_table
 from emcli.data.shards import Reader
 from emcli.engine.backends import open_backend
-from emcli.fitting import fit_sources
+from emcli.fitting.single import fit_sources
 from emcli.monitor import Monitor
 from emcli.options import Options
 from tests.battery import all_cases

@@ -7,13 +7,14 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from emcli import EmcliError, InputError, processes
+from emcli import EmcliError, InputError
 from emcli.api import resolve
-from emcli.batches import fit_many
 from emcli.data import partition
-from emcli.fitting import fit_sources
+from emcli.fitting.many import fit_many
+from emcli.fitting.single import fit_sources
 from emcli.monitor import Monitor
-from emcli.processes import map_forked
+from emcli.runtime import processes
+from emcli.runtime.processes import map_forked
 
 
 def many(model, *sources, **options):

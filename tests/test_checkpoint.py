@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from emcli import InputError, batches, checkpoint, journal
+from emcli import InputError
 from emcli.api import resolve
 from emcli.engine.problem import Problem
-from emcli.fitting import fit_sources
+from emcli.fitting import checkpoint, journal, many
+from emcli.fitting.single import fit_sources
 from emcli.monitor import Monitor
 from tests.conftest import SAMPLES
 
@@ -121,13 +122,13 @@ def test_finished_groups_and_files_are_not_fitted_again(path, tmp_path, monkeypa
     for number, file in enumerate(files):
         file.write_text(f"g,x\nn{number},1\nn{number},{5 + number}\n")
     options = resolve("gmm", None, {"k": 1, "threads": 1, "checkpoint": path} | mode)
-    expected = list(batches.fit_many(files, options, Monitor()))
-    assert list(itertools.islice(batches.fit_many(files, options, Monitor()), 3)) == expected[:3]
+    expected = list(many.fit_many(files, options, Monitor()))
+    assert list(itertools.islice(many.fit_many(files, options, Monitor()), 3)) == expected[:3]
     with pytest.raises(InputError, match="other data"):
-        next(batches.fit_many(files[1:], options, Monitor()))
-    fitted, fit_one = [], batches._fit
-    monkeypatch.setattr(batches, "_fit", lambda *arguments: fitted.append(arguments[-1]) or fit_one(*arguments))
-    assert list(batches.fit_many(files, options, Monitor())) == expected
+        next(many.fit_many(files[1:], options, Monitor()))
+    fitted, fit_one = [], many._fit
+    monkeypatch.setattr(many, "_fit", lambda *arguments: fitted.append(arguments[-1]) or fit_one(*arguments))
+    assert list(many.fit_many(files, options, Monitor())) == expected
     assert fitted == [3] and not path.exists()
 
 

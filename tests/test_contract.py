@@ -12,12 +12,12 @@ from emcli.api import resolve
 from emcli.data.encode import encode
 from emcli.engine.backends import InMemory
 from emcli.engine.problem import Problem
-from emcli.fitting import fit_sources
+from emcli.fitting.single import fit_sources
 from emcli.monitor import Monitor
 from emcli.options import declarations
 from emcli.params import repeat, take
-from emcli.result import Saved, dumps, recipe_of
-from emcli.threads import Threads
+from emcli.result.saved import Saved, dumps, recipe_of
+from emcli.runtime.threads import Threads
 from tests.battery import all_cases
 
 CASES = {case.name: case for case in all_cases()}

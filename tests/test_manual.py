@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from emcli import catalog
-from emcli.fitting import fit_sources
+from emcli.fitting.single import fit_sources
 from emcli.monitor import Monitor
 from emcli.options import Options
 from tests import options_page

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 import emcli
 from emcli.catalog import FAMILIES, MODELS
 from emcli.options import DECLARATIONS
-from emcli.result import read_documents
-from emcli.results import Results
+from emcli.result.file import Results
+from emcli.result.saved import read_documents
 from tests.conftest import ROOT
 from tests.saved_fits import FITS, data_path, fit_path
 

@@ -18,7 +18,7 @@ from emcli.errors import InputError
 from emcli.models.topics import dirichlet
 from emcli.models.topics.corpus import Bags
 from emcli.monitor import Monitor
-from emcli.result import Saved
+from emcli.result.saved import Saved
 from tests.battery.topics import bound, count_matrix, expected_logs
 from tests.conftest import SAMPLES
 

@@ -13,9 +13,11 @@ import numpy as np
 import psutil
 import pytest
 
-from emcli import InputError, fit, fitting, machine
+from emcli import InputError, fit
 from emcli.catalog import MODELS
 from emcli.cli import main
+from emcli.fitting import single
+from emcli.runtime import machine
 from tests.conftest import ROOT, SAMPLES
 
 FAITHFUL = SAMPLES / "faithful.csv"
@@ -69,7 +71,7 @@ def test_an_interrupt_does_not_wait_for_compiled_code(tmp_path):
         import hashlib, os, signal, tempfile, threading
         from emcli.cli.interrupts import interruptible
         from emcli.cli.terminal import destination
-        from emcli.paths import SCRATCH
+        from emcli.runtime.paths import SCRATCH
         with interruptible(), destination("out.csv"):
             tempfile.mkdtemp(prefix=SCRATCH)
             threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
@@ -135,7 +137,7 @@ def test_a_bad_output_is_refused_before_the_fit(command, tmp_path, monkeypatch, 
     Path("spec.yaml").write_text("k: 1\ninit: init.json\n")
     fit("gmm", FAITHFUL, k=1).save("init.json")
     before = {file: file.read_bytes() for file in tmp_path.iterdir()}
-    monkeypatch.setattr(fitting.Fitter, "fit", None)
+    monkeypatch.setattr(single.Fitter, "fit", None)
     code, message = command("fit", "gmm", "data.csv", "--spec", "spec.yaml", flag, path)
     assert code == 2 and path in message
     assert {file: file.read_bytes() for file in tmp_path.iterdir()} == before
@@ -159,7 +161,7 @@ def test_two_outputs_cannot_share_a_file(command):
 
 def test_a_fault_is_one_line_and_exit_1(command, monkeypatch):
     monkeypatch.delenv("EMCLI_TRACEBACK", raising=False)
-    monkeypatch.setattr(fitting, "load", lambda *_: {}["two\nlines"])
+    monkeypatch.setattr(single, "load", lambda *_: {}["two\nlines"])
     code, message = command(*QUICK)
     assert code == 1 and message.startswith("Error: A fault in emcli (KeyError") and message.count("\n") == 1
 
@@ -213,11 +215,12 @@ def test_it_runs_with_no_home_and_writes_nothing_into_its_install(run, tmp_path)
 def test_eight_processes_share_a_cold_cache(tmp_path):
     script = """if True:
         import numpy
-        from emcli.compiled import kernel
+        from emcli.runtime.compiled import kernel
         print(kernel("small_kernel", "first")(numpy.array([4.0])))
     """
     (tmp_path / "small_kernel.py").write_text(
-        "import numba\nfrom emcli.compiled import JIT\ndef first():\n    return numba.njit(**JIT)(lambda x: x[0])\n"
+        "import numba\nfrom emcli.runtime.compiled import JIT\n"
+        "def first():\n    return numba.njit(**JIT)(lambda x: x[0])\n"
     )
     details = {"cwd": tmp_path, "env": PLAIN | {"XDG_CACHE_HOME": str(tmp_path / "cache")}, "stdout": subprocess.PIPE}
     processes = [subprocess.Popen([sys.executable, "-c", script], **details) for _ in range(8)]
@@ -257,6 +260,6 @@ def test_threads_keep_to_affinity_quota_and_omp(tmp_path, monkeypatch, variable,
     ],
 )
 def test_a_model_past_the_limits_is_never_built(monkeypatch, model, shape, options, words):
-    monkeypatch.setattr(fitting.Fitter, "fit", None)
+    monkeypatch.setattr(single.Fitter, "fit", None)
     with pytest.raises(InputError, match=words):
         fit(model, np.arange(np.prod(shape)).reshape(shape), **options)

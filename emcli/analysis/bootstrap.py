@@ -17,9 +17,9 @@ from emcli.errors import InputError
 from emcli.fields import Given
 from emcli.monitor import Monitor
 from emcli.params import Params
-from emcli.processes import map_forked
 from emcli.protocol import Model
-from emcli.threads import Threads
+from emcli.runtime.processes import map_forked
+from emcli.runtime.threads import Threads
 
 _PRECISION = 5e-4  # in log-likelihood; with less care, climbs end on the plateaus that a needless class makes
 # Starts for the smaller model, the first being the values that made the data, and for the larger. A search for the

@@ -23,9 +23,9 @@ from emcli.data.schema import Column, Schema, having
 from emcli.errors import InputError, counted, listing, suggestion
 from emcli.monitor import Monitor
 from emcli.options import Options, convert
-from emcli.result import Saved
-from emcli.results import Results
-from emcli.threads import map_ahead
+from emcli.result.file import Results
+from emcli.result.saved import Saved
+from emcli.runtime.threads import map_ahead
 
 T = TypeVar("T")
 

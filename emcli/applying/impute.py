@@ -16,7 +16,7 @@ from emcli.data.output import decoded
 from emcli.data.rows import present
 from emcli.data.schema import having
 from emcli.errors import InputError, counted
-from emcli.result import Saved
+from emcli.result.saved import Saved
 
 
 def imputed(application: Application, sources: Sequence[Source], *, whole: bool = True) -> Iterator[Lines]:

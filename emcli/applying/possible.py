@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from emcli.candidate import require_possible
 from emcli.data.rows import Rows
-from emcli.result import Saved
+from emcli.fitting.candidate import require_possible
+from emcli.result.saved import Saved
 
 
 def refuse_impossible(saved: Saved, rows: Rows) -> None:

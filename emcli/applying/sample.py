@@ -17,7 +17,7 @@ from emcli.data.regroup import units_of
 from emcli.data.rows import Rows, join, present
 from emcli.data.schema import having
 from emcli.errors import InputError, listing
-from emcli.result import Saved, damage_in
+from emcli.result.saved import Saved, damage_in
 from emcli.values import whole
 
 MOST = 10**10

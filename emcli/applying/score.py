@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from emcli.applying.application import Application, Part
-from emcli.candidate import require_possible
 from emcli.data.batch import Batch, Source
 from emcli.data.dataset import without_weightless
 from emcli.data.schema import having
 from emcli.domains import IMPOSSIBLE
 from emcli.errors import InputError
+from emcli.fitting.candidate import require_possible
 from emcli.params import Stats, add
-from emcli.result import Saved, dumps
+from emcli.result.saved import Saved, dumps
 
 
 def scores(application: Application, sources: Sequence[Source]) -> dict[Any, dict[str, Any]]:

@@ -14,7 +14,7 @@ from emcli.data.cells import as_labels
 from emcli.data.output import Table, decoded, text_lines
 from emcli.data.rows import Rows
 from emcli.errors import InputError
-from emcli.result import Saved
+from emcli.result.saved import Saved
 
 
 def segment_tables(application: Application, sources: Sequence[Source], keep: Names = None) -> Iterator[Table]:

@@ -155,7 +155,7 @@ def _applying(
 ) -> Iterator["Application"]:
     from emcli.applying.application import Application
     from emcli.cli.live import watching
-    from emcli.results import load_results
+    from emcli.result.file import load_results
 
     if [fit, *data].count("-") > 1:
         raise InputError("Standard input can be read only once. Give - for FIT.json or for one DATA, not for more.")

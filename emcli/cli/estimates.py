@@ -15,7 +15,7 @@ from emcli.data.schema import Column
 from emcli.models.posteriors import component_names
 from emcli.options import Options
 from emcli.params import Path
-from emcli.result import Document
+from emcli.result.saved import Document
 
 _ESTIMATE = np.dtype([("value", float), ("error", float), ("mark", "U1")])
 NIL = 1e-8  # a probability below this is as good as 0

@@ -13,10 +13,10 @@ app = typer.Typer()
 def export(fit: FitFile, output: Output = None) -> None:
     """A fitted Bayesian network as a BIF file, for pyAgrum, pgmpy and others."""
     from emcli.errors import InputError, listing
-    from emcli.initial import read_results
     from emcli.models.bayesnet import BayesNet
     from emcli.models.bayesnet.bif import spellings, write_bif
-    from emcli.result import Saved
+    from emcli.result.file import read_results
+    from emcli.result.saved import Saved
 
     documents = read_results(fit)
     if len(documents) > 1:

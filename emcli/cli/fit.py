@@ -15,7 +15,7 @@ from emcli.cli.help import FitCommand
 from emcli.cli.terminal import destination, require_writable
 from emcli.errors import InputError, suggestion
 from emcli.options import MODEL, Options, declarations
-from emcli.paths import refuse_clashes
+from emcli.runtime.paths import refuse_clashes
 
 
 class _Models(TyperGroup):
@@ -55,8 +55,8 @@ def _command(model: str) -> Callable[..., None]:
     @with_flags(declarations(model))
     def command(data: Data, spec: Spec = None, output: Output = None, **flags: Any) -> None:
         from emcli.api import resolve
-        from emcli.checkpoint import discard_checkpoint
-        from emcli.fitting import inputs_of
+        from emcli.fitting.checkpoint import discard_checkpoint
+        from emcli.fitting.single import inputs_of
 
         options, output = resolve(model, spec, flags), None if output == "-" else output
         outputs = {"-o": output, "--trace": options.trace, "--checkpoint": options.checkpoint}
@@ -72,9 +72,9 @@ def _command(model: str) -> Callable[..., None]:
 
 def _fit_one(data: list[str], options: Options, output: str | None) -> bool:
     from emcli.cli.live import watching
-    from emcli.fitting import fit_sources
-    from emcli.report import is_trusted
-    from emcli.result import dumps
+    from emcli.fitting.report import is_trusted
+    from emcli.fitting.single import fit_sources
+    from emcli.result.saved import dumps
 
     with watching(options.quiet) as monitor:
         document = fit_sources(data, options, monitor, keep_checkpoint=True)
@@ -99,9 +99,9 @@ def _fit_many(data: list[str], options: Options, output: str | None) -> bool:
 
 
 def _write_lines(data: list[str], options: Options, stream: IO[bytes]) -> bool:
-    from emcli.batches import fit_many, is_good
     from emcli.cli.live import watching
-    from emcli.result import dumps
+    from emcli.fitting.many import fit_many, is_good
+    from emcli.result.saved import dumps
 
     trusted = True
     with (

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from typing import Any, NoReturn
 
 from emcli.cli.terminal import drafts
-from emcli.paths import sweep_scratch
+from emcli.runtime.paths import sweep_scratch
 
 _GRACE = 0.6  # seconds in which the command may tidy up after itself
 

@@ -13,7 +13,7 @@ from emcli.cli import apply, export, fit, show
 from emcli.cli.interrupts import interruptible
 from emcli.cli.terminal import say
 from emcli.errors import EmcliError
-from emcli.faults import describe, is_to_be_traced
+from emcli.runtime.faults import describe, is_to_be_traced
 
 app = typer.Typer(
     no_args_is_help=True,

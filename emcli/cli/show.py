@@ -17,7 +17,7 @@ def show(fit: FitFile, output: Output = None) -> None:
     from emcli.cli.live import is_terminal
     from emcli.cli.summary import account
     from emcli.cli.table import plain_lines
-    from emcli.results import load_results
+    from emcli.result.file import load_results
 
     paragraphs = list(account(load_results(fit)))
     if output in (None, "-") and is_terminal(sys.stdout):

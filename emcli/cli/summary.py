@@ -10,8 +10,8 @@ from emcli.cli.parameters import parameter_tables
 from emcli.cli.table import Paragraph, Table, measure
 from emcli.errors import counted
 from emcli.options import CRITERIA
-from emcli.result import Document, damage_in
-from emcli.results import Results
+from emcli.result.file import Results
+from emcli.result.saved import Document, damage_in
 
 _ROWS, _COLUMNS, _TABLES, _CANDIDATES = 24, 8, 5, 14  # the most in a brief summary
 _RESIDUALS, _LARGE_RESIDUAL = 20, 3.84

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from emcli.errors import InputError
-from emcli.paths import refuse_overwriting
+from emcli.runtime.paths import refuse_overwriting
 
 drafts: set[Path] = set()  # outputs that are being written, for an interrupt to remove
 

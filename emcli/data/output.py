@@ -15,7 +15,7 @@ from emcli.data.batch import Array, Batch, Cells, Labels, Origin
 from emcli.data.cells import guarded
 from emcli.data.regroup import concatenate
 from emcli.errors import InputError
-from emcli.threads import map_ahead
+from emcli.runtime.threads import map_ahead
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
 from emcli.errors import EmcliError
-from emcli.machine import default_memory
-from emcli.paths import SCRATCH
+from emcli.runtime.machine import default_memory
+from emcli.runtime.paths import SCRATCH
 
 T = TypeVar("T")
 U = TypeVar("U")

@@ -13,7 +13,7 @@ from emcli.data.shards import Reader, Shards
 from emcli.data.store import Kept, Store
 from emcli.monitor import Monitor
 from emcli.options import Options
-from emcli.threads import Threads, thread_count
+from emcli.runtime.threads import Threads, thread_count
 
 T = TypeVar("T")
 U = TypeVar("U")

@@ -12,7 +12,7 @@ from emcli.data.shards import Shards
 from emcli.domains import IMPOSSIBLE
 from emcli.params import Layout, Params, Stats, add, choose, n_starts, stack, take
 from emcli.protocol import Model, Shard
-from emcli.threads import Threads
+from emcli.runtime.threads import Threads
 
 _TASK = 2e6  # nanoseconds of work that are worth handing to a thread, and whose arrays still fit in cache
 

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.random import Generator
 
-from emcli.compiled import kernel
 from emcli.data.batch import Array
 from emcli.data.rows import Rows
 from emcli.data.schema import Schema
@@ -15,6 +14,7 @@ from emcli.families.linear import for_each
 from emcli.options import Options
 from emcli.params import Block, Fixed, Params, Stats, positions
 from emcli.protocol import Density, Family, Tally
+from emcli.runtime.compiled import kernel
 
 _FEATURES = 64
 _KEY = "categorical.probabilities"

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from emcli.compiled import JIT
-from emcli.lanes import flat
+from emcli.runtime.compiled import JIT
+from emcli.runtime.lanes import flat
 
 
 def factorise() -> Any:

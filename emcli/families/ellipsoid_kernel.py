@@ -10,8 +10,8 @@ from typing import Any
 
 from numba import njit
 
-from emcli.compiled import JIT
-from emcli.lanes import flat, lanes, on_stack, store, total
+from emcli.runtime.compiled import JIT
+from emcli.runtime.lanes import flat, lanes, on_stack, store, total
 
 TILE, CHUNK = 16, 128  # as in ellipsoids.py
 _NEGLIGIBLE = 1e-18

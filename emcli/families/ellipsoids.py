@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from emcli.compiled import kernel
 from emcli.data.batch import Array
 from emcli.domains import triangle
 from emcli.families.linalg import whiten
+from emcli.runtime.compiled import kernel
 
 LOG_2PI = float(np.log(2 * np.pi))
 _TILE, _CHUNK = 16, 128  # as in the kernel

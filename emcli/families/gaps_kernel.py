@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from emcli.compiled import JIT
-from emcli.lanes import flat
+from emcli.runtime.compiled import JIT
+from emcli.runtime.lanes import flat
 
 _LOG_2PI = np.log(2 * np.pi)
 

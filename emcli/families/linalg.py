@@ -3,8 +3,8 @@ so that a collapsed start does not take the others with it."""
 
 import numpy as np
 
-from emcli.compiled import kernel
 from emcli.data.batch import Array
+from emcli.runtime.compiled import kernel
 
 SINGULAR = 1e-12  # an eigenvalue of a correlation matrix
 _factorise = kernel("emcli.families.cholesky_kernel", "factorise")

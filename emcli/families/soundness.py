@@ -52,7 +52,7 @@ def spikes(
 
 
 def _copies(means: Array, variances: Array) -> Array:
-    """Equal components are a saddle, on which EM can stay for ever. In the order of any projection, they are neighbours."""
+    """Equal components are a saddle, on which EM can stay for ever. Along any projection they are neighbours."""
     scaled = np.concatenate([means / np.sqrt(variances.min(1, keepdims=True)), np.log(variances)], axis=-1)
     order = np.argsort(scaled @ np.sqrt(np.arange(2, scaled.shape[-1] + 2)), axis=1)
     return abs(np.diff(np.take_along_axis(scaled, order[..., None], 1), axis=1)).max(-1) < _SAME

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from emcli.compiled import kernel
 from emcli.data.batch import Array
 from emcli.data.rows import Rows, patterns
 from emcli.domains import log
@@ -15,6 +14,7 @@ from emcli.families.product import Product
 from emcli.models.posteriors import normalize
 from emcli.params import Stats, add
 from emcli.protocol import Density, Tally
+from emcli.runtime.compiled import kernel
 
 KERNELS = "emcli.models.chain_kernel"
 _UNROLLED = 8  # states

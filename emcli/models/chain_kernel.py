@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from emcli.compiled import JIT
-from emcli.lanes import flat, on_stack
+from emcli.runtime.compiled import JIT
+from emcli.runtime.lanes import flat, on_stack
 
 _SMALL = 1e-50  # Rescaling only below this keeps divisions and logarithms off the recursion's path.
 _FAR = 1e4  # Likewise for Viterbi's scores, which would lose their precision far from zero.
@@ -220,7 +220,7 @@ def viterbi(fixed: int) -> Any:
 
 def trace_back() -> Any:
     @njit(**JIT)
-    def run(offsets: Any, sources: Any, lasts: Any, following: int, path: Any) -> float:
+    def run(offsets: Any, sources: Any, lasts: Any, following: Any, path: Any) -> float:
         """The Viterbi path. `following` is the next piece's first state, or −1."""
         for m in range(len(offsets) - 2, -1, -1):
             for t in range(offsets[m + 1] - 1, offsets[m] - 1, -1):

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from emcli.compiled import kernel
 from emcli.data.batch import Array, Batch, Cells, Labels
 from emcli.data.columns import MANY_VALUES, Chooser
 from emcli.data.readers.sequences import read_sequences
@@ -28,6 +27,7 @@ from emcli.monitor import Monitor
 from emcli.options import Options
 from emcli.params import Block, Fixed, Layout, Params, Path, Stats, add, take
 from emcli.protocol import Flaws, Inference, Model, Plan, Recipe, largest_first
+from emcli.runtime.compiled import kernel
 
 
 @dataclass(frozen=True)

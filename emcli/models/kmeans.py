@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from emcli.compiled import kernel
 from emcli.data.batch import Array, Batch, Cells
 from emcli.data.columns import Chooser
 from emcli.data.readers.tables import read_table
@@ -23,6 +22,7 @@ from emcli.monitor import Monitor
 from emcli.options import Options
 from emcli.params import Block, Fixed, Layout, Params, Path, Stats
 from emcli.protocol import Inference, Model, Plan, Recipe
+from emcli.runtime.compiled import kernel
 
 _assign = kernel("emcli.models.kmeans_kernel", "assign")
 _CACHE = 60_000  # numbers in a block's working arrays

@@ -4,7 +4,7 @@ from typing import Any
 
 from numba import njit
 
-from emcli.compiled import JIT
+from emcli.runtime.compiled import JIT
 
 
 def assign() -> Any:

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from emcli.compiled import kernel
 from emcli.data.batch import Array, Cells, Labels
 from emcli.data.schema import Schema
 from emcli.errors import InputError, counted
 from emcli.options import Options
+from emcli.runtime.compiled import kernel
 
 _softmax = kernel("emcli.models.softmax_kernel", "softmax")
 

@@ -9,8 +9,8 @@ from typing import Any
 
 from numba import njit
 
-from emcli.compiled import JIT
-from emcli.lanes import at_least, exponent, flat, lanes, power_of_two, store
+from emcli.runtime.compiled import JIT
+from emcli.runtime.lanes import at_least, exponent, flat, lanes, power_of_two, store
 
 _WIDTH = 16
 _load, _splat = lanes(_WIDTH)

@@ -19,7 +19,7 @@ from emcli.errors import InputError, listing, suggestion
 from emcli.plots import distributions, network, profiles, progress, regression, sequences
 from emcli.plots.style import styled, supply_fonts
 from emcli.plots.view import View
-from emcli.result import damage_in
+from emcli.result.saved import damage_in
 
 _METADATA: dict[str, Any] = {"png": None, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
 

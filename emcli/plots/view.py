@@ -19,7 +19,7 @@ from emcli.errors import counted
 from emcli.families.assemble import families_of
 from emcli.plots.style import label, palette
 from emcli.protocol import Family
-from emcli.result import Saved
+from emcli.result.saved import Saved
 
 _MOST_ROWS = 200_000
 _MOST_POINTS = 5_000

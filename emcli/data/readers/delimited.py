@@ -19,7 +19,7 @@ from emcli.data.readers.records import NO_DELIMITER, SPACES, Record, split_recor
 from emcli.data.readers.request import Request, batch_rows
 from emcli.data.readers.text import Text, count_lines
 from emcli.errors import counted
-from emcli.threads import map_ahead, thread_count
+from emcli.runtime.threads import map_ahead, thread_count
 
 _HEAD_CHARACTERS = 1 << 16  # Guessing runs in Python, so a wide table is judged by fewer lines.
 _FEWEST_HEAD_LINES = 50

@@ -8,7 +8,7 @@ from emcli.data.store import Store
 from emcli.engine.backends import Backend
 from emcli.errors import InputError
 from emcli.options import Options
-from emcli.threads import Threads
+from emcli.runtime.threads import Threads
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from distributed import Client, LocalCluster, Security
 from distributed.comm import get_address_host_port
 
 from emcli.errors import EmcliError, InputError
-from emcli.paths import SCRATCH
+from emcli.runtime.paths import SCRATCH
 
 PATIENCE = 5  # seconds
 _LOOPBACK = "127.0.0.1"

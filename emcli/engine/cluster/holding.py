@@ -17,9 +17,9 @@ from emcli.data.batch import Array
 from emcli.data.store import Kept, Store
 from emcli.engine.cluster.parts import Part
 from emcli.errors import EmcliError
-from emcli.machine import MEMORY_SHARE
 from emcli.monitor import Monitor
-from emcli.threads import Threads
+from emcli.runtime.machine import MEMORY_SHARE
+from emcli.runtime.threads import Threads
 
 _HOLDINGS: dict[str, "Holding"] = {}
 

@@ -26,7 +26,7 @@ from emcli.engine.cluster.holding import Failure, Holding, for_each, take_step
 from emcli.engine.cluster.parts import Part, divided, portable, separable_groups, sharers, stamp_of
 from emcli.errors import EmcliError, InputError, counted
 from emcli.monitor import Monitor
-from emcli.threads import Threads
+from emcli.runtime.threads import Threads
 
 T = TypeVar("T")
 U = TypeVar("U")

@@ -11,10 +11,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from emcli.compiled import kernel
 from emcli.data.batch import Array
 from emcli.domains import log
 from emcli.models.bayesnet.network import Network
+from emcli.runtime.compiled import kernel
 
 MOST_WORK = 50_000_000  # numbers in the cliques of one row
 _TREE_WIDTH = 80  # a line of the kernel's tree: its own fields, and more members than a table or a clique may have

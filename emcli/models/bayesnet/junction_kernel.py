@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from emcli.compiled import JIT
+from emcli.runtime.compiled import JIT
 
 _STATES, _FIRST, _COUNT, _MEMBERS = range(4)
 _NEXT = -1  # the next factor of the same clique

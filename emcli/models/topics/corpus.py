@@ -6,10 +6,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from emcli.compiled import kernel
 from emcli.data.batch import Array
 from emcli.data.readers.words import COUNT, WORD
 from emcli.data.rows import Rows
+from emcli.runtime.compiled import kernel
 
 _KERNELS = "emcli.models.topics.sparse_kernel"
 _transpose, _log_likelihoods = kernel(_KERNELS, "transpose"), kernel(_KERNELS, "log_likelihoods")

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from emcli.compiled import kernel
 from emcli.data.batch import Array
+from emcli.runtime.compiled import kernel
 
 _KERNELS = "emcli.models.topics.dirichlet_kernel"
 _gammas, _expectations = kernel(_KERNELS, "gammas"), kernel(_KERNELS, "expectations")

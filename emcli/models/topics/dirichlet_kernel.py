@@ -5,7 +5,7 @@ from typing import Any
 
 from numba import njit
 
-from emcli.compiled import JIT
+from emcli.runtime.compiled import JIT
 
 _LOWEST_LOG = -300.0  # The product of two such weights is still a normal number.
 

@@ -10,7 +10,7 @@ from llvmlite import ir
 from numba import njit, types
 from numba.extending import intrinsic
 
-from emcli.compiled import JIT
+from emcli.runtime.compiled import JIT
 
 _LANES = 4
 _VECTOR = ir.VectorType(ir.DoubleType(), _LANES)

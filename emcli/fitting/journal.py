@@ -12,8 +12,8 @@ from dataclasses import dataclass, field, fields
 
 import numpy as np
 
-from emcli.checkpoint import Checkpoint, digest
 from emcli.engine.problem import Problem
+from emcli.fitting.checkpoint import Checkpoint, digest
 from emcli.monitor import Monitor
 from emcli.params import Params, Stats
 

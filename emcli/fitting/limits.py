@@ -5,7 +5,7 @@ from emcli.errors import InputError, counted
 from emcli.families.assemble import families_of
 from emcli.families.structures import Structure
 from emcli.options import Options
-from emcli.result import recipe_of
+from emcli.result.saved import recipe_of
 
 MOST_VALUES = 100_000_000  # k × columns, where every category or word is a column
 MOST_ENTRIES = 50_000_000  # of the matrices: covariances, transitions, or the curvature of coefficients

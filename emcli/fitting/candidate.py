@@ -21,13 +21,13 @@ from emcli.engine.restarts import Restarts
 from emcli.engine.sampling import split
 from emcli.engine.search import Outcome, Search
 from emcli.errors import InputError, counted
-from emcli.initial import starting_values
+from emcli.fitting.initial import starting_values
 from emcli.monitor import Monitor
 from emcli.options import Options
 from emcli.params import Layout, Params, Stats, add
 from emcli.protocol import Model, largest_first
-from emcli.result import Saved, recipe_of
-from emcli.threads import Threads
+from emcli.result.saved import Saved, recipe_of
+from emcli.runtime.threads import Threads
 
 _HELD_OUT = 0.2  # of the units, where they choose k
 

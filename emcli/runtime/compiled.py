@@ -63,7 +63,7 @@ def _load(module: str, name: str, constants: tuple[int, ...], signature: _Signat
 
     identity = (name, constants, signature, llvmlite.__version__, llvm.get_process_triple(), _features())
     digest = hashlib.sha256(
-        b"".join(map(_source, (module, __name__, "emcli.lanes"))) + repr(identity).encode()
+        b"".join(map(_source, (module, __name__, "emcli.runtime.lanes"))) + repr(identity).encode()
     ).hexdigest()
     path = user_cache_path("emcli") / f"{name}-{digest[:24]}"
     if not (code := _read(path)):

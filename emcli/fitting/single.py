@@ -6,24 +6,24 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from emcli import report
-from emcli.candidate import Fitter
-from emcli.checkpoint import digest, discard_checkpoint, open_checkpoint, shard_digest
 from emcli.data.batch import Source
 from emcli.data.dataset import Dataset, build_dataset
 from emcli.data.shards import Reader
 from emcli.data.suspects import suspects
 from emcli.engine.backends import Backend, open_backend
 from emcli.errors import InputError
-from emcli.findings import add_findings, check_findings
-from emcli.initial import earlier_fit, implied_k, inheriting
-from emcli.journal import Journal
-from emcli.limits import check_size
+from emcli.fitting import report
+from emcli.fitting.candidate import Fitter
+from emcli.fitting.checkpoint import digest, discard_checkpoint, open_checkpoint, shard_digest
+from emcli.fitting.findings import add_findings, check_findings
+from emcli.fitting.initial import earlier_fit, implied_k, inheriting
+from emcli.fitting.journal import Journal
+from emcli.fitting.limits import check_size
+from emcli.fitting.trace import Follower, trace_file
 from emcli.monitor import Monitor
 from emcli.options import Options, declarations
-from emcli.paths import refuse_clashes, require_folder
-from emcli.result import Document, Saved, recipe_of
-from emcli.trace import Follower, trace_file
+from emcli.result.saved import Document, Saved, recipe_of
+from emcli.runtime.paths import refuse_clashes, require_folder
 
 
 def fit_sources(

@@ -9,13 +9,13 @@ import numpy as np
 from emcli.analysis.bootstrap import Experiment, one_unit_a_case
 from emcli.analysis.contingency import bivariate_residuals
 from emcli.analysis.standard_errors import MOST_ESTIMATES, n_estimates, standard_errors, summit
-from emcli.candidate import Candidate, Fitter
 from emcli.data.dataset import Dataset
 from emcli.engine.sampling import draw
 from emcli.errors import InputError, counted
+from emcli.fitting.candidate import Candidate, Fitter
 from emcli.options import Options
 from emcli.params import Layout
-from emcli.result import Document, recipe_of
+from emcli.result.saved import Document, recipe_of
 
 MOST_SIMULATED = 50_000_000  # cells of one replicate
 

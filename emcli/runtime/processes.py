@@ -12,7 +12,7 @@ from multiprocessing.connection import Connection, wait
 from typing import Any, TypeVar
 
 from emcli.errors import EmcliError
-from emcli.threads import Threads
+from emcli.runtime.threads import Threads
 
 T = TypeVar("T")
 

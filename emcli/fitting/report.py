@@ -5,13 +5,13 @@ from dataclasses import replace
 from typing import Any
 
 from emcli import __version__, fields
-from emcli.candidate import Candidate
 from emcli.data.dataset import Dataset
 from emcli.data.schema import having
 from emcli.errors import counted, listing
-from emcli.initial import with_numbers
+from emcli.fitting.candidate import Candidate
+from emcli.fitting.initial import with_numbers
 from emcli.monitor import Monitor
-from emcli.result import FORMAT, Document, recipe_of, schema_to_json
+from emcli.result.saved import FORMAT, Document, recipe_of, schema_to_json
 
 
 def reading(dataset: Dataset) -> str:

@@ -1,15 +1,14 @@
 """The fits in one result file: a single one, or one for each group or file."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from emcli.errors import InputError, counted, listing, suggestion
-import sys
-from pathlib import Path
-from emcli.result import read_documents
-from emcli.result import Document, Saved, damage_in, require_format
-from emcli.result_checks import Damage, check_shape
+from emcli.result.checks import Damage, check_shape
+from emcli.result.saved import Document, Saved, damage_in, read_documents, require_format
 
 _KEYS = ("group", "file")
 _SHARED = ("model", "by", "group", "response", "text")  # options by which data is read once for all the fits

@@ -7,8 +7,8 @@ from contextlib import closing
 from itertools import chain, islice
 from typing import Any, TypeVar
 
-from emcli.machine import usable_cores
 from emcli.options import Options
+from emcli.runtime.machine import usable_cores
 
 T = TypeVar("T")
 

@@ -11,8 +11,6 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
-from emcli.candidate import Fitter
-from emcli.checkpoint import Checkpoint, digest, discard_checkpoint, open_checkpoint, shard_digest
 from emcli.data.batch import Source
 from emcli.data.dataset import Dataset, build_dataset, without_weightless
 from emcli.data.partition import batches_of, partition
@@ -20,16 +18,18 @@ from emcli.data.shards import Reader
 from emcli.data.store import Store
 from emcli.engine.backends import InMemory, Local, Stored, open_backend
 from emcli.errors import InputError, counted
-from emcli.faults import describe, is_to_be_traced
-from emcli.fitting import fit_dataset, load, paths_of, prepare
-from emcli.initial import read_results
-from emcli.limits import check_size
+from emcli.fitting.candidate import Fitter
+from emcli.fitting.checkpoint import Checkpoint, digest, discard_checkpoint, open_checkpoint, shard_digest
+from emcli.fitting.limits import check_size
+from emcli.fitting.report import is_trusted
+from emcli.fitting.single import fit_dataset, load, paths_of, prepare
 from emcli.monitor import Monitor
 from emcli.options import Options
-from emcli.processes import map_forked
-from emcli.report import is_trusted
-from emcli.result import FORMAT, Document, Saved, dumps, recipe_of
-from emcli.threads import Threads
+from emcli.result.file import read_results
+from emcli.result.saved import FORMAT, Document, Saved, dumps, recipe_of
+from emcli.runtime.faults import describe, is_to_be_traced
+from emcli.runtime.processes import map_forked
+from emcli.runtime.threads import Threads
 
 _NAMED = 10  # Troubles beyond so many are only counted; each is in its own line of the result.
 

@@ -1,8 +1,6 @@
 """What a user's starting values imply: defaults for other options, and which entries stay fixed."""
 
-import sys
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,8 +12,8 @@ from emcli.fields import Given
 from emcli.options import DECLARATIONS, MODEL, TEXT, Options, declarations
 from emcli.params import Layout
 from emcli.protocol import Model
-from emcli.results import read_results
-from emcli.result import Saved, read_documents
+from emcli.result.file import read_results
+from emcli.result.saved import Saved
 
 _NOT_INHERITED = ("prior", "fixed", "criterion", "text", "vocabulary")
 _INHERITED = ("columns", "response", "predictors", "shared", "exposure", "covariates", "group")

@@ -15,7 +15,7 @@ from emcli.errors import InputError
 from emcli.options import Options, convert
 from emcli.params import Params
 from emcli.protocol import Model, Recipe
-from emcli.result_checks import COLUMN, Damage, check_corpus, check_schema, check_shape, check_spec
+from emcli.result.checks import COLUMN, Damage, check_corpus, check_schema, check_shape, check_spec
 
 FORMAT = 1
 Document = dict[str, Any]

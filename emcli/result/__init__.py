@@ -1,0 +1,1 @@
+"""The result file: writing it, checking it, and rebuilding its model."""

@@ -1,0 +1,1 @@
+"""The machine: threads, processes, files, and compiled kernels."""
