@@ -100,8 +100,8 @@ def _repeated(measure: Callable[[], Measurement], *, compiles: bool) -> Measurem
 
 
 @cache
-def _emcli(arguments: tuple, cap: float) -> Measurement:
-    return _repeated(lambda: _finish("emcli", (EMCLI, *arguments), cap), compiles=True)
+def _emcli(arguments: tuple, cap: float, threads: int) -> Measurement:
+    return _repeated(lambda: _finish("emcli", (EMCLI, *arguments), cap, threads), compiles=True)
 
 
 @cache
@@ -121,24 +121,25 @@ class Bench:
     cap: float
     corpus: Path | None
     network: Path | None
+    threads: int = 1  # for whole commands and scripts
 
     def size(self, full: int) -> int:
         return max(full // 50, 2) if timing.quick() else full
 
     def emcli(self, *arguments: object) -> Measurement:
         """A whole command of ours, with its standard output as the value."""
-        return _emcli(arguments, 2 * self.cap)
+        return _emcli(arguments, 2 * self.cap, self.threads)
 
     def fit(self, *arguments: object, value: Callable[[dict], Any] = log_likelihood) -> Measurement:
         """A whole `emcli fit`, with a part of its result as the value."""
-        run = self.emcli("fit", *arguments, "--threads", 1)
+        run = self.emcli("fit", *arguments)
         return replace(run, value=value(json.loads(run.value)))
 
     def peer(self, script: str, *arguments: object, patience: float = 1) -> Measurement:
         """A peer's whole script, stopped at `patience` times the cap."""
 
         def measure() -> Measurement:
-            run = _run(script, (*_script(script), *arguments), patience * self.cap)
+            run = _run(script, (*_script(script), *arguments), patience * self.cap, self.threads)
             report = _last_report(run.value)
             return replace(run, amount=run.amount - report.get("untimed", 0), value=report["value"])
 

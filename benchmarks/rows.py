@@ -40,7 +40,9 @@ ROWS = [
     ),
     Row("gmm-pass-missing", "pass, 100,000 × 10, 10% missing", "emcli, complete data", "1/5", "",
         mixtures.missing_cells, needs=()),
-    Row("gmm-large", "command, 1M × 10 CSV, k = 8", "scikit-learn", "4", "8", mixtures.large),
+    Row("gmm-large", "command, 1M × 10 CSV, k = 8", "scikit-learn", "4", "8",
+        partial(mixtures.large, threads=1)),
+    Row("gmm-large-cores", "the same, two threads each", "scikit-learn", "4", "8", partial(mixtures.large, threads=2)),
     Row("gmm-memory", "peak memory, 1M × 10 CSV, k = 8", "3 × data + 300 MB", "1", "", mixtures.peak_memory, needs=()),
     Row("gmm-faithful-sklearn", "command, Old Faithful", "scikit-learn", "2.5", "",
         partial(mixtures.faithful, script="sklearn_gmm")),
@@ -49,7 +51,10 @@ ROWS = [
     Row("gmm-optimum", "to the optimum, 100,000 overlapping rows", "scikit-learn", "30", "200", mixtures.optimum),
     Row("gmm-structures", "command, iris, 14 structures, k = 1..9", "mclust", "1/15", "1/3", mixtures.structures),
     Row("gmm-predict", "command, predict 1M × 10 to CSV", "scikit-learn", "3", "", mixtures.predict),
-    Row("gmm-groups", "command, 1,000 groups, ten starts each", "scikit-learn", "3", "10", mixtures.many_groups),
+    Row("gmm-groups", "command, 1,000 groups, ten starts each", "scikit-learn", "3", "10",
+        partial(mixtures.many_groups, threads=1)),
+    Row("gmm-groups-cores", "the same, emcli on two cores", "scikit-learn", "3", "10",
+        partial(mixtures.many_groups, threads=2)),
     Row("kmeans", "to the same inertia, 1M × 10 CSV, k = 8", "scikit-learn", "1.5", "3", mixtures.kmeans),
 
     *(

@@ -35,6 +35,10 @@ def repeat(arrays: Params, times: int) -> Params:
     return {name: array.repeat(times, axis=0) for name, array in arrays.items()}
 
 
+def equal(first: Params, second: Params) -> bool:
+    return all((array == second[name]).all() for name, array in first.items())
+
+
 def choose(mask: Array, chosen: Params, others: Params) -> Params:
     """Start by start, `chosen` where the mask is set."""
     if np.count_nonzero(mask) in (0, len(mask)):

@@ -39,7 +39,7 @@ class Plan:
     measure: str = "log_likelihood"  # the name of sign × stats["value"]
     sign: int = 1
     unit: float = 1.0  # a large change of the objective for one observation; tolerances are in this unit
-    tol: float = 1e-10
+    tol: float = 1e-9
     max_iter: int = 20_000
     # Its E-step also updates estimates that a shard keeps for its own units, in the array `state`. So prepared shards
     # serve one start, and no pass may be repeated or left out.

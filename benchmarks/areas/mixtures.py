@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import pandas as pd
@@ -32,8 +33,8 @@ def missing_cells(bench: Bench) -> Comparison:
     return Comparison(bench.our_pass("gmm", gaps, start), bench.our_pass("gmm", complete, start))
 
 
-def large(bench: Bench) -> Comparison:
-    data = _large_csv(bench)
+def large(bench: Bench, threads: int) -> Comparison:
+    data, bench = _large_csv(bench), replace(bench, threads=threads)
     return Comparison.of_likelihoods(bench.fit("gmm", data, "-k", K), bench.peer("sklearn_gmm", data, K))
 
 
@@ -94,8 +95,14 @@ def predict(bench: Bench) -> Comparison:
     return Comparison(ours, peer, f"{differing} labels differ." if differing else "", bool(differing))
 
 
-def many_groups(bench: Bench) -> Comparison:
+def many_groups(bench: Bench, threads: int) -> Comparison:
     data = inputs.groups(bench.size(1000), 200)
-    ours = bench.emcli("fit", "gmm", data, "-k", 2, "--by", "group", "--starts", 10, "--threads", 1)
+    ours = replace(bench, threads=threads).emcli("fit", "gmm", data, "-k", 2, "--by", "group", "--starts", 10)
     total = sum(log_likelihood(json.loads(line)) for line in ours.value.splitlines())
-    return Comparison.of_likelihoods(replace(ours, value=total), bench.peer("sklearn_groups", data, 2, 10))
+    comparison = Comparison.of_likelihoods(replace(ours, value=total), _loop(bench, data))
+    return replace(comparison, note="The loop runs on one thread, as two make it slower." if threads > 1 else "")
+
+
+@cache
+def _loop(bench: Bench, data: Path) -> Measurement:
+    return bench.peer("sklearn_groups", data, 2, 10, patience=2)

@@ -5,6 +5,8 @@ inverse Hessian only as H·gradient and H·(change of gradient): the EM step and
 Compare Jamshidian and Jennrich (1997).
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from emcli.data.batch import Array
@@ -23,7 +25,8 @@ _NEAR_ZERO, _REVIVED, _REVIVALS = 3e-3, 1e-2, 8
 class Accelerator:
     """Proposes leaps, and learns from every accepted step. All its arrays run over starts."""
 
-    def __init__(self, problem: Problem, here: Points) -> None:
+    def __init__(self, problem: Problem, here: Points, memories: Sequence[Array | None]) -> None:
+        """`memories` are what `recall` gave for the same starts on a sample of this data."""
         self.problem = problem
         self.position, self.step, self.gradient = self._locate(here)
         starts, width = self.position.shape
@@ -37,6 +40,17 @@ class Accelerator:
         self.failures = np.zeros(starts, int)
         self.waiting = np.full(starts, _WARM_UP)
         self.revivals = np.zeros(starts, int)
+        self.n = float(here.stats["n"][0])
+        for start, memory in enumerate(memories):
+            if memory is not None:
+                self.memory[start, :, -memory.shape[1] :] = memory[:, -depth:] * np.array([1, self.n, 1])[:, None, None]
+                self.waiting[start], self.lessons = 0, depth
+        if self.lessons:
+            self.direction = self._direction()
+
+    def recall(self, start: int) -> Array:
+        """What one start has learned. Curvature grows with the data, so it is given for one observation."""
+        return self.memory[start] / np.array([1, self.n, 1])[:, None, None]
 
     def keep(self, starts: Array) -> None:
         for name, array in vars(self).items():

@@ -33,6 +33,7 @@ class Run:
     passes: int = 0
     status: str = "climbing"  # then converged, max_iter, degenerate or abandoned
     flaw: str | None = None
+    memory: Array | None = None  # the accelerator's, which spares the same run passes on more data
     copies: int = 1  # the starts that are known to lead to the same place
 
     @property
@@ -85,7 +86,7 @@ class _Climbers:
         self.scale = problem.model.plan.unit * float(self.here.stats["n"][0])
         self.enough = rules.tol * self.scale
         accelerate = rules.accelerate and problem.model.plan.smooth
-        self.accelerator = Accelerator(problem, self.here) if accelerate else None
+        self.accelerator = Accelerator(problem, self.here, [run.memory for run in runs]) if accelerate else None
         self.length = np.ones(len(runs))  # of the plain step, which is halved when it falls
         self.last_gain = np.zeros(len(runs))
         self.quiet = np.zeros(len(runs), int)  # iterations in a row with little gain to come
@@ -128,7 +129,7 @@ class _Climbers:
             to_come = np.where(gain < self.last_gain, gain * gain / (self.last_gain - gain), np.inf)
             to_come[(gain <= 0) | self._still()] = 0
         quiet = np.where(np.maximum(to_come, gain) < self.enough, self.quiet + 1, 0)
-        quiet[to_come < 1e-4 * self.enough] = 2
+        quiet[(to_come < 1e-4 * self.enough) | ((to_come < 0.1 * self.enough) & (gain < 3 * self.enough))] = 2
         self.quiet = np.where(accepted & (self.enough > 0), quiet, self.quiet)
         self.last_gain = np.where(accepted, gain, self.last_gain)
 
@@ -159,7 +160,9 @@ class _Climbers:
             return
         going = np.array([run.status == "climbing" for run in self.runs])
         params, stats = take(self.here.params, ~going), take(self.here.stats, ~going)
-        for index, run in enumerate(run for run in self.runs if run.status != "climbing"):
+        for index, start in enumerate((~going).nonzero()[0]):
+            run = self.runs[start]
+            run.memory = self.accelerator.recall(start) if self.accelerator and run.status == "converged" else None
             run.params, run.stats = take(params, slice(index, index + 1)), take(stats, slice(index, index + 1))
             self.unjudged.append(run)
         self.runs = [run for run in self.runs if run.status == "climbing"]

@@ -22,10 +22,10 @@ from emcli.engine.sampling import draw
 from emcli.errors import InputError
 from emcli.fields import Given
 from emcli.monitor import Monitor
-from emcli.params import Params, n_starts, stack, take
+from emcli.params import Params, equal, n_starts, stack, take
 
 _BUDGET = 6e8  # rough nanoseconds for the trial of fresh starts
-_FEWEST_STARTS = 16
+_FEWEST_STARTS, _WAVE = 16, 32
 _TRIAL_STEPS, _TRIAL_TOL = 20, 1e-6
 _FINALISTS = 10
 _VARIATIONS, _ROUNDS = 40, 40
@@ -35,6 +35,7 @@ _CHEAP_PASS = 1e5  # nanoseconds; a smaller sample would save nothing
 _GROWTH, _LARGEST_SAMPLE = 8, 300_000
 _SAMPLE_CELLS = 3_000_000  # A sample is held several times over, and outside --memory.
 _UNLIKE = 0.03  # of the data, in the size of some component
+_SAMPLE_GAIN = 0.003  # Chance moves the objective of a sample by far more than this.
 _SAME = 1e-7  # objectives closer than this, for one observation, are one optimum
 
 
@@ -64,6 +65,7 @@ class Search:
     monitor: Monitor
     follow: Callable[[Run], None]  # is shown the winner, as soon as it is known and after each of its steps
     effort: float = 1.0
+    ordered: bool = False  # the components will be put in the standard order
 
     def __post_init__(self) -> None:
         self.model, self.plan = self.problem.model, self.problem.model.plan
@@ -88,29 +90,42 @@ class Search:
             whole = level.problem is self.problem
             varied = starts is None and (not contenders or level.problem.cost < _DEAREST_PASS)
             if contenders:
-                doubted = self._in_doubt(contenders)
-                runs = [Run(self._loosened(run.params), copies=run.copies) for run in doubted[: max(2, 8 >> depth)]]
-                contenders = self._ranked(self._finish(level, runs, alone and whole and not varied))
-                # The search goes on only where the last sample was too small to settle it.
-                varied &= len(doubted) > 1 or not contenders[0].sound or self._surprised(doubted[0], contenders[0])
+                doubted = self._in_doubt(contenders)[: max(2, 8 >> depth)]
+                contenders = self._ranked(
+                    self._finish(level, [*map(self._carried, doubted)], alone and whole and not varied)
+                )
+                # The search goes on only where more data has not settled it.
+                unsettled = len(self._in_doubt(contenders)) > 1 or not contenders[0].sound
+                varied &= unsettled or self._surprised(doubted[0], contenders[0])
             if not contenders or (varied and not contenders[0].sound):
                 try:
-                    fresh = self._fresh(level, starts or self._affordable(level, self.plan.starts, _FEWEST_STARTS))
+                    contenders = self._explore(level, starts, alone and whole and not varied)
                 except InputError:
                     if whole:
                         raise
                     continue  # What is wrong with a sample, such as a constant column, need not be with the data.
-                places = min(_FINALISTS, 2 + n_starts(fresh) // 8)
-                contenders = self._ranked(self._try(level, fresh, places, alone and whole and not varied))
             if varied:
                 contenders = self._vary(level, contenders)
         return contenders
 
+    def _explore(self, level: Level, starts: int | None, last: bool) -> list[Run]:
+        """Fresh starts. On a sample, the first few are enough if several reach the same top."""
+        count = starts or self._affordable(level, self.plan.starts, _FEWEST_STARTS)
+        waves = [count] if starts or level.problem is self.problem or count < 2 * _WAVE else [_WAVE, count - _WAVE]
+        contenders: list[Run] = []
+        for wave in waves:
+            places = min(_FINALISTS, 2 + wave // 8)
+            contenders = self._ranked(contenders + self._try(level, self._fresh(level, wave), places, last))
+            on_top = sum(run.copies for run in contenders if self._same_hill(contenders[0], run))
+            if contenders[0].sound and on_top >= 3:
+                break
+        return contenders
+
     def _levels(self) -> Iterator[Level]:
         size = self.plan.sample and max(self.plan.sample, int(_CHEAP_PASS / self.plan.cost))
-        rules, first = Rules(max(self.plan.tol, 1e-9), self.plan.max_iter, accelerate=True), size
+        first = size
         while size and 2 * size < self.problem.size and (size == first or size <= self._largest_sample):
-            sample = self._draw(size)
+            sample, rules = self._draw(size), Rules(_SAMPLE_GAIN / size, self.plan.max_iter, accelerate=True)
             yield Level(self._on(sample), rules, partial(_itself, sample))
             size *= _GROWTH
         yield Level(self.problem, self.rules, cache(partial(self._draw, size and 2 * size)))
@@ -143,9 +158,13 @@ class Search:
     def _held(self, params: Params) -> Params:
         return self.problem.layout.hold(params, self.given.over(params)) if self.given else params
 
-    def _loosened(self, params: Params) -> Params:
-        loose = self.model.loosen(params)
-        return params if loose is params else self._held(loose)
+    def _carried(self, run: Run) -> Run:
+        """An optimum of a sample as a start on more data."""
+        # Put in order now, it need not be after the last pass, which would take one more.
+        if self.ordered and not equal(params := self.model.canonical(run.params, run.stats), run.params):
+            run = Run(params, copies=run.copies)
+        params = self.model.loosen(run.params)
+        return Run(params if params is run.params else self._held(params), copies=run.copies, memory=run.memory)
 
     def _own_start(self, given: Given) -> Run:
         """The user's values. What they leave open is filled in the best of several ways."""
@@ -167,7 +186,9 @@ class Search:
             if not (variations := [part for part in parts if part]):
                 break
             contenders = self._ranked(contenders + self._try(level, stack(variations), 2 + count // 12, rival=best))
-            fruitless = fruitless + count if contenders[0].objective < best.objective + self._margin(best) else 0
+            # On a sample, only another hill is news: more data will move the top of this one anyway.
+            same = contenders[0] is best if level.problem is self.problem else self._same_hill(contenders[0], best)
+            fruitless = fruitless + count if same else 0
         return contenders
 
     def _try(
@@ -229,8 +250,18 @@ class Search:
 
     def _in_doubt(self, contenders: list[Run]) -> list[Run]:
         """The optima of a sample that more data could still show to be the best."""
-        near = [run for run in contenders if run.sound and contenders[0].objective - run.objective < self._luck(run)]
-        return near or contenders[:1]
+        near = contenders[:1]
+        for run in contenders[1:]:
+            close = run.sound and contenders[0].objective - run.objective < self._luck(run)
+            if close and not any(self._same_hill(other, run) for other in near):
+                near.append(run)
+        return near
+
+    def _same_hill(self, higher: Run, lower: Run) -> bool:
+        """Whether two optima differ only in details, such as the side that a row or two are on."""
+        if not higher.objective - lower.objective < self._luck(higher) / 10:
+            return False
+        return "sizes" not in higher.stats or bool((abs(_shares(higher) - _shares(lower)) < _shares(higher) / 10).all())
 
     def _luck(self, run: Run) -> float:
         """How far ahead chance can put one optimum of a sample."""

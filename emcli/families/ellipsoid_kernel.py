@@ -62,8 +62,16 @@ def log_densities(fixed: int) -> Any:
 
 
 @njit(inline="always", **JIT)
+def _add_four(sums: Any, at: int, a: Any, b: Any, c: Any, d: Any) -> None:
+    store(sums, at, _load4(sums, at) + a)
+    store(sums, at + 4, _load4(sums, at + 4) + b)
+    store(sums, at + 8, _load4(sums, at + 8) + c)
+    store(sums, at + 12, _load4(sums, at + 12) + d)
+
+
+@njit(inline="always", **JIT)
 def _add_products(left: Any, right: Any, size: int, length: int, sums: Any) -> None:
-    """sums[a, b] += Σ left[a] · right[b] for b ≤ a at least, in blocks of 3 × 4 that fill the registers."""
+    """sums[a, b, lane] += Σ left[a] · right[b] for b ≤ a at least, in blocks of 3 × 4 that fill the registers."""
     stride = size + 3
     for a in range(0, size, 3):
         for b in range(0, min(a + 3, size), 4):
@@ -79,20 +87,21 @@ def _add_products(left: Any, right: Any, size: int, length: int, sums: Any) -> N
                 s2, t2, u2 = s2 + s * v, t2 + t * v, u2 + u * v
                 v = _load4(right, there + 3 * CHUNK)
                 s3, t3, u3 = s3 + s * v, t3 + t * v, u3 + u * v
-            block = (s0, s1, s2, s3, t0, t1, t2, t3, u0, u1, u2, u3)
-            for entry in range(12):
-                sums[(a + entry // 4) * stride + b + entry % 4] += total(block[entry])
+            at = 4 * (a * stride + b)
+            _add_four(sums, at, s0, s1, s2, s3)
+            _add_four(sums, at + 4 * stride, t0, t1, t2, t3)
+            _add_four(sums, at + 8 * stride, u0, u1, u2, u3)
 
 
 def moments() -> Any:
     @njit(**JIT)
     def run(
         tiles: Any, cell_offsets: Any, cells: Any, fills: Any, means: Any, weights: Any, chosen: Any,
-        work: Any, out: Any,
+        work: Any, sums: Any, out: Any,
     ) -> float:  # fmt: skip
-        """Add Σ weight · (1, e)(1, e)ᵀ to the lower triangles of out (components, d + 4, d + 4).
+        """Σ weight · (1, e)(1, e)ᵀ, in the lower triangles of out (components, d + 1, d + 1).
 
-        work is zeros (2, d + 4, 128), and `chosen` has room for every row.
+        work (2, d + 4, 128) and sums (d + 4, d + 4, 4) are zeros, and `chosen` has room for every row.
         """
         d, (components, rows) = tiles.shape[1], weights.shape
         x, e, weighted = flat(tiles), flat(work[0]), flat(work[1])
@@ -103,6 +112,9 @@ def moments() -> Any:
             for row in range(rows if d >= _SPARSE_FROM else 0):
                 chosen[count] = row
                 count += not weight[row] <= _NEGLIGIBLE
+                if row == 2 * CHUNK and count > CHUNK:
+                    count = rows
+                    break
             sparse = d >= _SPARSE_FROM and 2 * count < rows
             count = count if sparse else rows
             for first in range(0, count, CHUNK):
@@ -133,7 +145,11 @@ def moments() -> Any:
                     share = _load16(weighted, i)
                     for j in range(1, d + 1):
                         store(weighted, j * CHUNK + i, share * _load16(e, j * CHUNK + i))
-                _add_products(weighted, e, d + 1, length, flat(out[c]))
+                _add_products(weighted, e, d + 1, length, flat(sums))
+            for a in range(d + 1):
+                for b in range(a + 1):
+                    out[c, a, b] = total(_load4(flat(sums), 4 * (a * (d + 4) + b)))
+                    store(flat(sums), 4 * (a * (d + 4) + b), _splat4(0.0))
         return 0.0
 
     return run

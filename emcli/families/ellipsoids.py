@@ -1,5 +1,6 @@
 """Rows seen from each component of an elliptical family: exact however tight it is, and with gaps summed out."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -34,8 +35,7 @@ class Points:
     def of(cls, values: Array, observed: Array) -> "Points":
         """From (d, rows), with any number in the gaps."""
         d, n = values.shape
-        padded = np.concatenate([values, np.zeros((d, -n % _TILE))], axis=1)
-        tiles = np.ascontiguousarray(padded.reshape(d, -1, _TILE).swapaxes(0, 1))
+        tiles = tiled(values)
         if observed.all():
             return cls(tiles, n, d, np.zeros(0, np.intp), np.zeros((0, 3), np.intp))
         counts = observed.sum(0)
@@ -100,15 +100,31 @@ class Residuals:
         """Σ weight · (1, e)(1, e)ᵀ, plus Σ posterior · the conditional covariance of the gaps. Only the lower
         triangles mean anything."""
         d, flat = self.ellipsoids.d, (len(self.fills), self.points.size)
-        sums, weights = np.zeros((flat[0], d + 4, d + 4)), np.ascontiguousarray(weights).reshape(flat)
+        sums, weights = np.zeros((flat[0], d + 1, d + 1)), np.ascontiguousarray(weights).reshape(flat)
         if self._fixed:
             kernel(_KERNELS, "narrow_moments", d)(self.points.tiles, self.ellipsoids.means, weights, sums)
         else:
-            work = np.empty(flat[1], np.intp), np.zeros((2, d + 4, _CHUNK))
+            work = np.empty(flat[1], np.intp), _aligned(2, d + 4, _CHUNK), _aligned(d + 4, d + 4, 4)
             kernel(_KERNELS, "moments")(*self._common, weights, *work, sums)
         if self.points.gaps:
             _add_uncertainty(*self._gaps(), np.ascontiguousarray(posteriors).reshape(flat), sums)
-        return sums[:, : d + 1, : d + 1].reshape(*self.shape[:2], d + 1, d + 1)
+        return sums.reshape(*self.shape[:2], d + 1, d + 1)
+
+
+def tiled(values: Array) -> Array:
+    """From (d, rows) to (tiles, d, 16), which a kernel reads straight through. Zeros fill the last tile."""
+    (d, n), whole = values.shape, values.shape[1] // _TILE
+    tiles = _aligned(-(-n // _TILE), d, _TILE)
+    tiles[:whole] = values[:, : whole * _TILE].reshape(d, whole, _TILE).swapaxes(0, 1)
+    tiles[whole:, :, : n % _TILE] = values[:, whole * _TILE :]
+    return tiles
+
+
+def _aligned(*shape: int) -> Array:
+    """Zeros that begin on a cache line, so that no vector straddles two."""
+    room = np.zeros(math.prod(shape) + 8)
+    first = -room.ctypes.data % 64 // 8
+    return room[first : first + len(room) - 8].reshape(shape)
 
 
 def unpacked(moments: Array) -> tuple[Array, Array, Array]:

@@ -36,7 +36,7 @@ class Gaussian(Family):
         }
         self.labels = {}
         self.fewest = d + 1
-        self.width, self.cost = 2, k * (1.5 + 0.45 * d + 0.045 * d * d)
+        self.width, self.cost = 0, k * (1 + 0.45 * d + 0.045 * d * d)
 
     def prepare(self, rows: Rows) -> Points:
         return Points.of(*filled(rows, self.columns))

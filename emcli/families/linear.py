@@ -43,7 +43,9 @@ def halves(statistic: Array) -> tuple[Array, Array]:
 
 def filled(rows: Rows, names: Sequence[str], center: Array | float = 0.0) -> tuple[Array, Array]:
     """(columns, rows) less `center`, with 0 for a missing cell; and which cells are observed."""
-    values = rows.matrix(names) - np.reshape(center, (-1, 1))
+    values = rows.matrix(names).astype(float, copy=False)
+    if np.any(center):
+        values -= np.reshape(center, (-1, 1))
     observed = ~np.isnan(values)
     return (values if observed.all() else np.where(observed, values, 0)), observed
 

@@ -40,4 +40,4 @@ class Weights(Family):
 
 
 def _sizes(posteriors: Array) -> Stats:
-    return {"sizes": posteriors.sum(-1)}
+    return {"sizes": posteriors @ np.ones(posteriors.shape[-1])}

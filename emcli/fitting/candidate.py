@@ -24,7 +24,7 @@ from emcli.errors import InputError, counted
 from emcli.fitting.initial import starting_values
 from emcli.monitor import Monitor
 from emcli.options import Options
-from emcli.params import Layout, Params, Stats, add
+from emcli.params import Layout, Params, Stats, add, equal
 from emcli.protocol import Model, largest_first
 from emcli.result.saved import Saved, recipe_of
 from emcli.runtime.threads import Threads
@@ -104,16 +104,16 @@ class Fitter:
         rules = Rules(tol, max_iter, options.accelerate, trace=options.trace is not None)
         rng, show = np.random.default_rng(options.seed), partial(follow, model) if follow else lambda _: None
         search = partial(Restarts, prepare=partial(self.problem, model, layout)) if plan.stateful else Search
-        outcome = search(
-            problem, self.dataset.rows, rules, given, options.starts, rng, self.monitor, show, effort
-        ).run()
+        # The user's values or labels give an order of their own.
+        ordered = not (isinstance(options.init, dict) or options.fixed or options.label)
+        ordered &= not given or (options.starts or 1) > 1
+        settings = rules, given, options.starts, rng, self.monitor, show, effort, ordered
+        outcome = search(problem, self.dataset.rows, *settings).run()
         params, stats = outcome.run.params, outcome.run.stats
         if outcome.run.objective == -np.inf:
             list(self.dataset.rows.gather(partial(require_possible, model, params)))
             raise InputError("No start has a finite likelihood. Check the starting values, or try a smaller k.")
-        if not (
-            isinstance(options.init, dict) or options.fixed or options.label or (given and options.starts in (None, 1))
-        ):
+        if ordered:
             params, stats = _in_order(problem, params, stats)
         return Candidate(self.dataset, options, model, layout, params, stats, outcome)
 
@@ -151,7 +151,7 @@ def _in_order(problem: Problem, params: Params, stats: Stats) -> tuple[Params, S
         kept = {"value": stats["value"], "n": stats["n"], "sizes": stats["sizes"][:, order]}
         return problem.layout.permute(params, order), kept
     ordered = problem.model.canonical(params, stats)
-    if all((ordered[name] == params[name]).all() for name in params):
+    if equal(ordered, params):
         return params, stats
     return ordered, problem.expect(ordered)
 

@@ -15,6 +15,7 @@ from emcli.data.schema import Schema, having
 from emcli.data.shards import Shards
 from emcli.domains import Real, ratio
 from emcli.errors import InputError
+from emcli.families.ellipsoids import tiled
 from emcli.families.linear import figures, filled
 from emcli.models.posteriors import component_names, label_column
 from emcli.models.starts import nearest, obeying, spread_seeds, varied_shares
@@ -25,19 +26,19 @@ from emcli.protocol import Inference, Model, Plan, Recipe
 from emcli.runtime.compiled import kernel
 
 _assign = kernel("emcli.models.kmeans_kernel", "assign")
-_CACHE = 60_000  # numbers in a block's working arrays
+_NO_LABELS = np.empty(0, np.int64)
 
 
 @dataclass(frozen=True)
 class Table:
-    values: Array  # (rows, d), centred, with NaN in the gaps
-    complete: bool
+    tiles: Array  # centred, with 0 in the gaps
+    seen: Array  # like the tiles; empty if there are no gaps
+    known: Array  # each row's label or −1; empty if there are none
     weights: Array
-    allowed: Array | None  # (k, rows), where there are labels
 
     @property
     def size(self) -> int:
-        return len(self.values)
+        return len(self.weights)
 
 
 class KMeans(Model):
@@ -51,7 +52,7 @@ class KMeans(Model):
         self.layout = Layout({"centers": Block.named("centers", Real(self.center, variance**0.5), self.k, d)})
         self.labels = {("sizes",): None}
         self.plan = Plan(
-            cost=5 + 1.5 * d + self.k * (1 + 0.08 * d),
+            cost=4 + 0.6 * d + self.k * (0.3 + 0.07 * d),
             sample=max(4000, 50 * self.k),
             starts=100 if self.k > 1 else 1,
             measure="inertia",
@@ -60,9 +61,10 @@ class KMeans(Model):
         )
 
     def prepare(self, rows: Rows) -> Table:
-        values = np.subtract(rows.matrix(self.columns).T, self.center, order="C")
-        weights = rows.unit_weights * rows.observed(self.columns)
-        return Table(values, not np.isnan(values).any(), weights, rows.allowed(self.label, self.k))
+        values, observed = filled(rows, self.columns, self.center)
+        seen = tiled(observed[:, : 0 if observed.all() else None])
+        known = rows.columns[self.label] if self.label else np.empty(0)
+        return Table(tiled(values), seen, known.astype(np.int64), rows.unit_weights * observed.any(0))
 
     def start(self, sample: Rows, count: int, rng: Generator) -> Params:
         features = filled(sample, self.columns, self.center)[0]
@@ -80,66 +82,47 @@ class KMeans(Model):
         shares = obeying(sample.allowed(self.label, self.k), shares, sample.unit_weights)
         return {"centers": self.center + ratio(shares @ values.T, shares @ observed.T.astype(float))}
 
-    def _assignments(self, params: Params, table: Table, sums: Array) -> Iterator[Array]:
-        centers = np.ascontiguousarray(params["centers"] - self.center)
-        starts, k, d = centers.shape
-        flat, length = centers.reshape(-1, d), max(256, _CACHE // (k + d))
-        for first in range(0, table.size, length):
-            part = slice(first, first + length)
-            values = table.values[part]
-            if table.complete:
-                scores = flat @ values.T
-                scores -= np.vecdot(flat, flat)[:, None] / 2
-            else:
-                scores = flat @ np.nan_to_num(values.T) - flat**2 @ ~np.isnan(values.T) / 2
-            scores = scores.reshape(starts, k, -1)
-            if table.allowed is not None:
-                scores = np.where(table.allowed[:, part], scores, -np.inf)
-            labels = np.empty((starts, len(values)), np.int64)
-            _assign(scores, values, table.weights[part], centers, labels, sums)
-            yield labels
-
-    def expect(self, params: Params, shard: Table) -> Stats:
+    def expect(self, params: Params, shard: Table, labels: Array = _NO_LABELS) -> Stats:
         starts, k, d = params["centers"].shape
-        sums, sizes, first = np.zeros((starts, k, 3, d)), np.zeros((starts, k)), 0
-        for labels in self._assignments(params, shard, sums):
-            if not shard.complete:
-                weights = shard.weights[first : (first := first + labels.shape[1])]
-                sizes += [np.bincount(line, weights, k) for line in labels]
-        sizes = sums[:, :, 0, 0] if shard.complete else sizes
-        return {"value": -sums[:, :, 2].sum((1, 2)), "n": sizes.sum(1), "sizes": sizes, "sums": sums}
+        sums, centers = np.zeros((starts, k, 2 + 2 * d)), np.ascontiguousarray(params["centers"] - self.center)
+        _assign(shard.tiles, shard.seen, shard.known, shard.weights, centers, labels, sums)
+        sizes, inertia = sums[..., 0], sums[..., 1]
+        seen = sums[..., 2 + d :] if len(shard.seen) else sizes[..., None].repeat(d, axis=-1)
+        totals = {"value": -inertia.sum(1), "n": sizes.sum(1)}
+        return totals | {"sizes": sizes, "inertia": inertia, "sums": sums[..., 2 : 2 + d], "seen": seen}
 
     def maximize(self, params: Params, stats: Stats, fixed: Fixed) -> Params:
-        """An empty cluster moves into the cluster and column with the most inertia, one sd from the centre."""
-        seen, sums, squares = np.moveaxis(stats["sums"], 2, 0)
-        centers = params["centers"] + ratio(sums, seen)
-        spread = np.maximum(squares - ratio(sums**2, seen), 0)
+        """An empty cluster moves next to the centre with the most inertia, and so takes about half of its rows."""
+        centers = np.where(stats["seen"] > 0, self.center + ratio(stats["sums"], stats["seen"]), params["centers"])
+        inertia, slant = stats["inertia"].copy(), np.sin(np.arange(1, centers.shape[-1] + 1)) / centers.shape[-1]
         for start, empty in np.argwhere(stats["sizes"] == 0):
-            widest = (start, *np.unravel_index(spread[start].argmax(), spread.shape[1:]))
-            centers[start, empty] = centers[widest[:2]]
-            centers[start, empty, widest[2]] += np.sqrt(ratio(spread[widest], seen[widest]))
-            spread[widest] /= 4
+            widest = start, inertia[start].argmax()
+            centers[start, empty] = (
+                centers[widest] + slant * np.sqrt(ratio(inertia[widest], stats["sizes"][widest])) / 10
+            )
+            inertia[widest] /= 4
         return {"centers": centers}
 
     def nat(self, stats: Stats) -> float:
-        return -2 * float(stats["value"][0] / stats["sums"][0, :, 0].sum())
+        return -2 * float(stats["value"][0] / stats["seen"][0].sum())
 
     def gradient(self, params: Params, stats: Stats) -> Params:
-        return {"centers": 2 * stats["sums"][:, :, 1]}
+        return {"centers": 2 * (stats["sums"] - stats["seen"] * (params["centers"] - self.center))}
 
     def derive(self, params: Params, stats: Stats) -> Mapping[Path, Any]:
         return {("sizes",): [int(size) if size.is_integer() else size for size in stats["sizes"][0].tolist()]}
 
     def figures(self, params: Params, stats: Stats) -> dict[str, Any]:
         """For a range of k: the BIC of Gaussians with one variance, each row taken to be of its cluster."""
-        inertia, n, cells = -float(stats["value"][0]), stats["n"][0], stats["sums"][0, :, 0].sum()
+        inertia, n, cells = -float(stats["value"][0]), stats["n"][0], stats["seen"][0].sum()
         sizes, variance = stats["sizes"][0][stats["sizes"][0] > 0], max(inertia / cells, 1e-300)
         deviance = cells * np.log(2 * np.pi * np.e * variance) - 2 * sizes @ np.log(sizes / n)
         return {"inertia": inertia + 0.0, "bic": float(deviance + self.k * (len(self.columns) + 1) * np.log(n or 1))}
 
     def _labels(self, params: Params, rows: Rows) -> Array:
-        sums = np.zeros((1, self.k, 3, len(self.columns)))
-        return np.hstack([np.empty((1, 0), int), *self._assignments(params, self.prepare(rows), sums)])[0]
+        labels = np.empty(rows.size, np.int64)
+        self.expect(params, self.prepare(rows), labels)
+        return labels
 
     def infer(self, params: Params, rows: Rows) -> Iterator[Inference]:
         residuals = rows.matrix(self.columns).T - params["centers"][0, self._labels(params, rows)]

@@ -10,7 +10,7 @@ from typing import Any
 from numba import njit
 
 from emcli.runtime.compiled import JIT
-from emcli.runtime.lanes import at_least, exponent, flat, lanes, power_of_two, store
+from emcli.runtime.lanes import exponent, flat, lanes, power_of_two, store, where_less
 
 _WIDTH = 16
 _load, _splat = lanes(_WIDTH)
@@ -35,7 +35,7 @@ def _polynomial(coefficients: Any, x: Any) -> Any:
 @njit(inline="always", **JIT)
 def _exp(x: Any) -> Any:
     """For x <= 0."""
-    x = at_least(x, _splat(_LOWEST * _LN_2))
+    x = where_less(x, _splat(_LOWEST * _LN_2), _splat(_LOWEST * _LN_2), x)
     power = x * _splat(1 / _LN_2) + _splat(_ROUNDER) - _splat(_ROUNDER)
     return _polynomial(_EXP, x - power * _splat(_LN_2)) * power_of_two(power - _splat(1023.0 + _LOWEST))
 
@@ -70,7 +70,8 @@ def softmax() -> Any:
 
                 top, mass = _splat(-1e300), _splat(0.0)
                 for c in range(k):
-                    top = at_least(_load(x, at + c * stride) + _splat(offset[c]), top)
+                    term = _load(x, at + c * stride) + _splat(offset[c])
+                    top = where_less(term, top, top, term)
                 for c in range(k):
                     term = _exp(_load(x, at + c * stride) + _splat(offset[c]) - top)
                     store(x, at + c * stride, term)

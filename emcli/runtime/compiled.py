@@ -23,7 +23,8 @@ from typing import Any
 import numpy as np
 
 # The fast-math flags that leave NaN and infinity alone, and no reference counts, which would need numba's runtime.
-JIT: dict[str, Any] = {"fastmath": {"contract", "reassoc", "nsz", "arcp"}, "error_model": "numpy", "_nrt": False}
+_FLAGS: dict[str, Any] = {"fastmath": {"contract", "reassoc", "nsz", "arcp"}, "error_model": "numpy", "_nrt": False}
+JIT = _FLAGS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}  # Python never calls a kernel directly.
 
 _Signature = tuple[tuple[Any, int], ...]  # each argument's type and number of axes; an integer has -1
 _Entry = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_char_p)
@@ -84,7 +85,7 @@ def _compile(function: Any, signature: _Signature) -> bytes:
         each if n < 0 else numba.types.Array(each, n, "C") for each, (_, n) in zip(scalars, signature, strict=True)
     ]
     pointer = numba.types.CPointer(numba.types.Tuple(types))
-    entry = numba.cfunc(numba.float64(pointer), **JIT)(lambda arguments: function(*arguments[0]))
+    entry = numba.cfunc(numba.float64(pointer), **_FLAGS)(lambda arguments: function(*arguments[0]))
     program = llvm.parse_assembly(entry.inspect_llvm())
     for each in program.functions:
         if not each.is_declaration and each.name != entry.native_name:
@@ -92,7 +93,9 @@ def _compile(function: Any, signature: _Signature) -> bytes:
     program.get_function(entry.native_name).name = "entry"
     # Seeing the whole program, the optimiser proves that nothing raises, and drops the calls into numba's runtime.
     machine = _machine()
-    passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=2))
+    tuning = llvm.create_pipeline_tuning_options(speed_level=2)
+    tuning.slp_vectorization = True
+    passes = llvm.create_pass_builder(machine, tuning)
     passes.getModulePassManager().run(program, passes)
     needs = [each.name for each in program.functions if each.name.startswith(("numba_", "NRT_", "Py"))]
     assert not needs, f"{function.__name__} can raise or allocate: it needs {needs}"

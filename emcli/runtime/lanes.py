@@ -84,13 +84,13 @@ _define(operator.truediv, "fdiv")
 
 
 @intrinsic
-def at_least(typing: Any, vector: Any, floor: Any) -> Any:
-    """NaN in `vector` stays."""
+def where_less(typing: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """Lane by lane, `then` if a < b. A comparison with NaN gives `otherwise`."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.select(builder.fcmp_ordered("<", *values), values[1], values[0])
+        return builder.select(builder.fcmp_ordered("<", *values[:2]), *values[2:])
 
-    return vector(vector, vector), generate
+    return a(a, a, a, a), generate
 
 
 def _constant(kind: Any, value: float, width: int) -> Any:
