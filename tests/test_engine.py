@@ -115,3 +115,20 @@ def test_the_trace_never_falls_and_ends_at_the_saved_parameters(seed, k, covaria
     assert (np.diff(trace) >= 0).all()
     if fitted.to_dict()["fit"]["status"] != "degenerate":
         assert fitted.score(points)["log_likelihood"] == pytest.approx(trace[-1], rel=1e-8)
+
+
+@pytest.mark.parametrize(("model", "key"), [("gmm", "means"), ("kmeans", "centers")])
+def test_a_distant_cluster_too_rare_for_the_first_sample_is_found(model, key):
+    rng = np.random.default_rng(0)
+    centers = np.array([[0, 0], [30, 0], [0, 30], [150, 150]])
+    points = centers.repeat([70_000, 50_000, 30_000, 40], axis=0) + rng.normal(size=(150_040, 2))
+    assert np.array(fit(model, points, k=4)["parameters"][key]) == pytest.approx(centers, abs=0.6)
+
+
+def test_a_run_on_a_spike_ends_soon():
+    points = np.r_[np.random.default_rng(0).normal(size=(300, 3)), [[9, 9, 9], [9.5, 8, 9.1], [8, 9.3, 9.7]]]
+    result = fit(
+        "gmm", points, init={"weights": [0.9, 0.1], "means": [[0] * 3, [9] * 3], "covariances": [np.eye(3)] * 2}
+    )
+    assert result["fit"]["status"] == "degenerate"
+    assert result["fit"]["passes"] <= 101

@@ -14,6 +14,7 @@ from emcli.params import Params, Stats, choose, stack, take
 
 _ROUNDING = 1e-10  # of the objective: a plain step that falls by less has not really fallen
 _SHORTEST = 2.0**-20
+_CHECK = 50  # passes between checks of soundness
 
 
 class Step(NamedTuple):
@@ -82,6 +83,7 @@ class _Climbers:
     def __init__(self, problem: Problem, runs: list[Run], rules: Rules) -> None:
         self.problem, self.runs, self.rules = problem, runs, rules
         self.unjudged: list[Run] = []
+        self.passes = 0
         self.here = problem.evaluate(stack([run.params for run in runs]))
         self.scale = problem.model.plan.unit * float(self.here.stats["n"][0])
         self.enough = rules.tol * self.scale
@@ -119,7 +121,15 @@ class _Climbers:
         # A step that is impossible even at half its length has met a singularity.
         collapsed = fell & np.isinf(gain) & (self.length < 0.5) & self.problem.model.plan.exact
         self._end(collapsed, "degenerate")
+        self._end_the_unsound()
         self._end(fell & ~collapsed & ((self.length < _SHORTEST) | (self.quiet >= 2)), "converged")
+
+    def _end_the_unsound(self) -> None:
+        """On a spike, rounding drowns the stopping rule. So a run that is unsound at two checks in a row ends."""
+        self.passes += 1
+        if self.passes % _CHECK == 0 and self.enough > 0:
+            for run, flaw in zip(self.runs, self.problem.model.flaws(self.here.params, self.here.stats), strict=True):
+                run.status, run.flaw = "degenerate" if flaw and run.flaw else run.status, flaw
 
     def _count_quiet(self, gain: Array, accepted: Array) -> None:
         """The stopping rule. A small gain proves nothing on a plateau; the gain still to come must be small."""

@@ -96,6 +96,7 @@ class Search:
                 )
                 # The search goes on only where more data has not settled it.
                 unsettled = len(self._in_doubt(contenders)) > 1 or not contenders[0].sound
+                unsettled |= depth > 1 and len(doubted) > 1
                 varied &= unsettled or self._surprised(doubted[0], contenders[0])
             if not contenders or (varied and not contenders[0].sound):
                 try:
@@ -178,7 +179,7 @@ class Search:
         """Rounds of variations of the best optimum, until enough of them in a row have failed to beat it."""
         count, fruitless = self._affordable(level, _VARIATIONS, 6, _ROUND_SHARE), 0
         components = contenders[0].stats["sizes"].size if "sizes" in contenders[0].stats else 1
-        enough = min(3 * components, _VARIATIONS) * self.effort
+        enough = np.clip(3 * components, _VARIATIONS / 2, _VARIATIONS) * self.effort
         for _ in range(_ROUNDS):
             if (best := contenders[0]).objective == -np.inf or fruitless >= enough:
                 break
