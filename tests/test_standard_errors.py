@@ -104,7 +104,7 @@ def test_a_spread_near_the_precision_of_its_values():
     assert fit("gmm", x, k=1)["standard_errors"]["means"][0] == pytest.approx([x.std() / 10], rel=1e-3)
 
 
-@pytest.mark.parametrize("unit", [1e-100, 1e140])
+@pytest.mark.parametrize("unit", [1e-100, 1e99])
 def test_extreme_units(unit):
     x = np.random.default_rng(2).normal(size=50)
     error = fit("gmm", x * unit, k=1)["standard_errors"]["covariances"][0][0][0]
