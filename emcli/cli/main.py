@@ -1,5 +1,6 @@
 """The `emcli` command: its subcommands, and the exit code for each way of ending."""
 
+import gc
 import io
 import os
 import sys
@@ -69,11 +70,13 @@ def _explain_usage(error: typer.TyperException) -> None:
 def main() -> None:
     # emcli runs BLAS on one thread in each of its own, so a pool of BLAS threads would only slow the start.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    gc.set_threshold(20_000)  # Imports make many objects and no garbage.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     with interruptible():
         code = run()
     _drop_unwritten()
+    gc.freeze()  # Nor is there anything to gain from a last collection.
     sys.exit(code)
 
 
