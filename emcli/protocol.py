@@ -115,7 +115,7 @@ class Model(Protocol):
         """Of the objective, by what each block's domain says."""
         return {}
 
-    def flaws(self, params: Params, stats: Stats) -> Flaws:
+    def flaws(self, params: Params, stats: Stats, fixed: Fixed) -> Flaws:
         return [None] * n_starts(params)
 
     # The rest take one start.
@@ -210,7 +210,7 @@ class Family(Protocol):
 
     def gradient(self, params: Params, stats: Stats) -> Params: ...
 
-    def flaws(self, params: Params, stats: Stats) -> Flaws:
+    def flaws(self, params: Params, stats: Stats, fixed: Fixed) -> Flaws:
         return [None] * n_starts(params)
 
     def permute(self, params: Params, order: Array) -> Params:

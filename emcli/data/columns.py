@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from emcli.catalog import FAMILIES
 from emcli.data.batch import Batch
 from emcli.data.encode import not_a_number
 from emcli.data.names import find_column
@@ -13,11 +14,12 @@ from emcli.data.shards import Shards
 from emcli.data.survey import MOST_CATEGORIES, Survey, category, survey
 from emcli.errors import InputError, counted, listing
 from emcli.monitor import Monitor
-from emcli.options import Options, flag
+from emcli.options import Options, declarations, flag
 
 MANY_VALUES = 20  # More numbers than this are a measurement, unless the user says that they are categories.
 _LABELLED = ("categorical", "ordinal", "multinomial")
 _CONTINUOUS = ("gaussian", "student", "gamma")
+_COINS = ("bernoulli", "binomial")
 _WORDS = Survey(observed=1)  # what a column counts as, once the user has declared its categories
 _ONE_COLUMN = ("response", "exposure", "group", "weight", "sampling_weight", "label", "by", "text", "trials")
 _SEVERAL_COLUMNS = ("columns", "exclude", "predictors", "shared", "covariates")
@@ -82,16 +84,19 @@ class Chooser:
             if not seen.observed:
                 raise InputError(f"{self.source}: column '{name}' is empty. Leave it out of --columns.")
             declared = self._declared(name) is not None
-            family = named.get(name) or options.family or default(_WORDS if declared else seen)
+            stated = named.get(name) or options.family or self._implied_family(name)
+            family = stated or default(_WORDS if declared else seen)
             demanded = bool(asked) or name in named
-            guessed = not (name in named or options.family or declared)
+            guessed = not (stated or declared)
+            if family in _COINS and not declared:
+                self._refuse_spellings(name, seen)
             if family in _LABELLED and guessed and not demanded and _like_names(seen):
                 self.leave_out(name, "most of its values differ, like names or dates")
             elif family in _LABELLED:
                 if guessed:
                     self._refuse_guess(name, seen)
                 chosen[name] = family
-            elif seen.is_text and not demanded and not (family in ("bernoulli", "binomial") and seen.distinct <= 2):
+            elif seen.is_text and not demanded and not (family in _COINS and seen.distinct <= 2):
                 self.leave_out(name, "it is text, and this model needs numbers")
             elif seen.distinct == 1 and not seen.word and family in _CONTINUOUS and not constants:
                 if demanded and len(asked or named) == 1:
@@ -103,6 +108,13 @@ class Chooser:
             reasons = " ".join(self.monitor.warnings[-3:])
             raise InputError(f"{self.source}: no column is left to fit. {reasons} Check --columns and the file.")
         return chosen
+
+    def _refuse_spellings(self, name: str, seen: Survey) -> None:
+        words = seen.categories() if seen.is_text and seen.distinct <= MANY_VALUES else ()
+        if len({word.casefold() for word in words}) <= min(2, len(words) - 1):
+            raise InputError(
+                f"{self.source}: '{name}' has {listing(words)}, which differ in capitals. Spell each outcome one way."
+            )
 
     def _refuse_guess(self, name: str, seen: Survey) -> None:
         if seen.distinct <= MANY_VALUES:
@@ -123,7 +135,7 @@ class Chooser:
                 f"{self.source}: '{name}' is ordinal, but the order of {listing(seen.categories())} is unknown. "
                 f"Give it in the spec: categories: {{{name}: [lowest, ..., highest]}}."
             )
-        worded = family in ("bernoulli", "binomial") and seen.is_text and (seen.distinct <= 2 or self._declared(name))
+        worded = family in _COINS and seen.is_text and (seen.distinct <= 2 or self._declared(name))
         return self.categorical(name) if family in _LABELLED or worded else self.numeric(name)
 
     def numeric(self, name: str, role: Role = "modelled") -> Column:
@@ -143,11 +155,25 @@ class Chooser:
 
     def _declared(self, name: str) -> tuple[str, ...] | None:
         """The categories that the spec gives, on their own or beside starting values."""
-        init: Any = self.options.init
-        for key in ("columns", name, "categories"):
-            init = init.get(key) if isinstance(init, Mapping) else None
+        init = self.initial("columns", name, "categories")
         declared = (self.options.categories or {}).get(name) or (init if isinstance(init, list) else None)
         return tuple(category(str(label)) for label in declared) if declared else None
+
+    def initial(self, *path: str) -> Any:
+        """That part of the spec's starting values, if it is there."""
+        part: Any = self.options.init
+        for key in path:
+            part = part.get(key) if isinstance(part, Mapping) else None
+        return part
+
+    def _implied_family(self, name: str) -> str | None:
+        """The family that starting values name, or that a table of probabilities shows."""
+        if "family" not in declarations(self.options.model):
+            return None
+        if (family := self.initial("columns", name, "family")) in tuple(FAMILIES):
+            return str(family)
+        table = self.initial("columns", name, "probabilities")
+        return "categorical" if isinstance(table, list) and table and isinstance(table[0], list) else None
 
     def given(self, name: str) -> Column:
         """A predictor or covariate: text, or a column with declared categories, becomes dummies."""
@@ -177,7 +203,7 @@ class Chooser:
         if self.options.names:
             return Column("label", self.options.names)
         labels = self.categorical(name).categories or ()
-        most = max(self.options.k) if self.options.k else len(labels)
+        most = max(min(self.options.k or (0,)), len(labels))  # the smallest k that will be fitted
         if labels and all(label.isdecimal() and str(int(label)) == label and int(label) < most for label in labels):
             labels = tuple(map(str, range(max(map(int, labels)) + 1)))
         return Column("label", labels)

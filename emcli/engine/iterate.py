@@ -128,8 +128,11 @@ class _Climbers:
         """On a spike, rounding drowns the stopping rule. So a run that is unsound at two checks in a row ends."""
         self.passes += 1
         if self.passes % _CHECK == 0 and self.enough > 0:
-            for run, flaw in zip(self.runs, self.problem.model.flaws(self.here.params, self.here.stats), strict=True):
+            for run, flaw in zip(self.runs, self._flaws(self.here.params, self.here.stats), strict=True):
                 run.status, run.flaw = "degenerate" if flaw and run.flaw else run.status, flaw
+
+    def _flaws(self, params: Params, stats: Stats) -> list[str | None]:
+        return self.problem.model.flaws(params, stats, self.problem.layout.fixed)
 
     def _count_quiet(self, gain: Array, accepted: Array) -> None:
         """The stopping rule. A small gain proves nothing on a plateau; the gain still to come must be small."""
@@ -170,7 +173,7 @@ class _Climbers:
             return
         going = np.array([run.status == "climbing" for run in self.runs])
         params, stats = take(self.here.params, ~going), take(self.here.stats, ~going)
-        for index, start in enumerate((~going).nonzero()[0]):
+        for index, start in enumerate((~going).nonzero()[0].tolist()):
             run = self.runs[start]
             run.memory = self.accelerator.recall(start) if self.accelerator and run.status == "converged" else None
             run.params, run.stats = take(params, slice(index, index + 1)), take(stats, slice(index, index + 1))
@@ -182,6 +185,6 @@ class _Climbers:
             self.accelerator.keep(going)
         if self.unjudged and not (self.runs and self.rules.trial):
             ended, self.unjudged = self.unjudged, []
-            flaws = self.problem.model.flaws(stack([run.params for run in ended]), stack([run.stats for run in ended]))
+            flaws = self._flaws(stack([run.params for run in ended]), stack([run.stats for run in ended]))
             for run, flaw in zip(ended, flaws, strict=True):
                 run.flaw = flaw

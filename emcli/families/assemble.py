@@ -40,6 +40,11 @@ def choose_families(chooser: Chooser, default: Callable[[Survey], str]) -> tuple
     return schema | chooser.supporting(), options
 
 
+def usual_covariance(options: Options) -> tuple[str, ...]:
+    """Full, unless the options or the form of the starting values say otherwise."""
+    return options.covariance or ("diag" if isinstance(options.init, dict) and "variances" in options.init else "full",)
+
+
 def _check_direct_effects(pairs: Sequence[Sequence[str]], families: dict[str, str]) -> None:
     for place, pair in enumerate(pairs):
         if len(pair) != 2 or pair[0] == pair[1]:

@@ -18,6 +18,7 @@ from emcli.options import Options
 from emcli.params import Block, Fixed, Params, Stats
 from emcli.protocol import Density, Family
 
+_MOST_TABULATED = 100_000  # With more trials, the counts are as good as a measurement.
 _SIDES = (("t", "h"), ("tails", "heads"), ("no", "yes"), ("n", "y"), ("false", "true"), ("f", "t"))
 
 
@@ -57,6 +58,8 @@ class Binomial(Family):
         self.overall = np.clip(overall if self.trials else overall.mean(keepdims=True), 0, 1)
         if not isinstance(self.trials, str):
             self.outcomes = math.prod([self.trials + 1.0] * len(names)) if self.trials else len(names) + 1
+            if self.trials and self.trials > _MOST_TABULATED:
+                self.outcomes = np.inf
         self.coded = {name for name in names if schema[name].categories}
         self.fewest, self.width, self.cost = 2, 2 * len(shown) + 1, len(shown) * (1 + 0.4 * k)
 

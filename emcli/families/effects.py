@@ -136,7 +136,7 @@ class GaussianEffects(Effects):
             _VARIANCES: self.free.gradient(self._unconstrained(params), stats)["gaussian.variances"].sum(1),
         }
 
-    def flaws(self, params: Params, stats: Stats) -> Flaws:
+    def flaws(self, params: Params, stats: Stats, fixed: Fixed) -> Flaws:
         """No component can be a spike of its own, so each is judged as if it had all the rows."""
         variances = self._unconstrained(params)["gaussian.variances"]
         sizes = stats["gaussian.seen"].sum(1).max(-1, keepdims=True)

@@ -83,9 +83,9 @@ class Gamma(Family):
         by_shape = shapes * (counts * (np.log(rates) - digamma(shapes)) + logs)
         return {_SHAPES: by_shape, _RATES: counts * shapes - rates * sums}
 
-    def flaws(self, params: Params, stats: Stats) -> Flaws:
+    def flaws(self, params: Params, stats: Stats, fixed: Fixed) -> Flaws:
         sizes = stats[_SUMS][..., : len(self.columns)].max(-1)
-        return spikes(sizes, params[_SHAPES] / params[_RATES] ** 2, self.schema)
+        return spikes(sizes, params[_SHAPES] / params[_RATES] ** 2, self.schema, known=fixed.get(_SHAPES))
 
     def impute(self, params: Params, rows: Rows, posteriors: Array) -> dict[str, Array]:
         return expected(self.columns, params[_SHAPES][0] / params[_RATES][0], posteriors)

@@ -27,7 +27,8 @@ class Gaussian(Family):
 
     def __init__(self, names: Sequence[str], schema: Schema, k: int, options: Options) -> None:
         d = len(names)
-        self.columns, self.schema, self.k, self.regularised = tuple(names), schema, k, options.prior > 0
+        self.columns, self.schema, self.k = tuple(names), schema, k
+        self.bounded = options.prior > 0 or self.spread in options.fixed
         self.center, self.sds = figures(schema, names, "mean"), figures(schema, names, "sd")
         self.structure = Structure.named(options.covariance[0] if options.covariance else "full")
         self.blocks = {
@@ -43,8 +44,8 @@ class Gaussian(Family):
 
     def features(self, rows: Rows) -> Array:
         values = rows.matrix(self.columns)
-        if not self.regularised and not np.isnan(values).any():
-            _refuse_collinear(self.columns, standardised(values))
+        if not self.bounded:
+            _refuse_collinear(self.columns, values)
         return standardised(values)
 
     def neutral(self) -> Params:
@@ -82,6 +83,8 @@ class Gaussian(Family):
         shift = ratio(sums, weights[..., None]) * ("means" not in fixed)
         scatter = scatter - outer(shift, sums)
         spread = self.structure.covariances(scatter, stats["mass"], params[self.spread])
+        if (empty := stats["mass"] == 0).any():
+            spread = np.where(empty[..., None, None] & np.isnan(spread), params[self.spread], spread)
         return {"means": params["means"] + shift, self.spread: spread}
 
     def gradient(self, params: Params, stats: Stats) -> Params:
@@ -89,9 +92,9 @@ class Gaussian(Family):
         excess = scatter - stats["mass"][..., None, None] * params[self.spread]
         return {"means": (precisions @ sums[..., None])[..., 0], self.spread: precisions @ excess @ precisions / 2}
 
-    def flaws(self, params: Params, stats: Stats) -> Flaws:
+    def flaws(self, params: Params, stats: Stats, fixed: Fixed) -> Flaws:
         columns = {name: self.schema[name] for name in self.columns}
-        return spikes(stats["mass"], params[self.spread], columns, means=params["means"])
+        return spikes(stats["mass"], params[self.spread], columns, means=params["means"], known=fixed.get(self.spread))
 
     def impute(self, params: Params, rows: Rows, posteriors: Array) -> dict[str, Array]:
         values, points = rows.matrix(self.columns), self.prepare(rows)
@@ -114,15 +117,27 @@ class Gaussian(Family):
 def _refuse_collinear(names: Sequence[str], values: Array) -> None:
     d, n = values.shape
     remedy = "or use --covariance diag, or --prior 1."
-    if n <= d:
+    if n <= d and not np.isnan(values).any():
         raise InputError(
             f"A full covariance of {counted(d, 'column')} needs more than {counted(n, 'distinct row')}. "
             f"Choose fewer with --columns, {remedy}"
         )
-    eigenvalues, vectors = eigen(values @ values.T / n)
-    if eigenvalues[0] < 10 * SINGULAR:
-        involved = [name for name, loading in zip(names, vectors[:, 0], strict=True) if abs(loading) > 1e-4]
+    # A relation among the complete rows must also hold in the others that have its columns.
+    if (related := _related(values)).any() and _related(values[related]).all():
+        involved = [name for name, is_related in zip(names, related, strict=True) if is_related]
         raise InputError(
             f"The columns {listing(involved)} are collinear, so no full covariance exists. "
             f"Leave one out with --exclude {involved[-1]}, {remedy}"
         )
+
+
+def _related(values: Array) -> Array:
+    """Which columns are in an exact linear relation, in the rows without gaps if those are enough to tell."""
+    gaps = np.isnan(values).any(0)
+    complete = values[:, ~gaps] if gaps.any() else values
+    d, n = complete.shape
+    if n <= d:
+        return np.zeros(d, bool)
+    scaled = standardised(complete)
+    eigenvalues, vectors = eigen(scaled @ scaled.T / n)
+    return (abs(vectors[:, 0]) > 1e-4) & (eigenvalues[0] < 10 * SINGULAR)

@@ -9,7 +9,7 @@ from emcli.data.batch import Array
 from emcli.data.rows import Rows
 from emcli.data.schema import Schema
 from emcli.domains import Positive, Rate, log, pseudo_likelihood, ratio
-from emcli.families.linear import expected, filled, for_each, standardised
+from emcli.families.linear import expected, figures, filled, for_each, standardised
 from emcli.families.overdispersion import mixed_over_gamma, scores, scoring_step
 from emcli.families.rates import log_factorial, positive_means, require_counts, rounded
 from emcli.options import Options
@@ -27,6 +27,8 @@ class NegativeBinomial(Family):
     def __init__(self, names: Sequence[str], schema: Schema, k: int, options: Options) -> None:
         self.columns, self.k, self.overall = tuple(names), k, positive_means(schema, names)
         self.least = 1e-10 / np.maximum(self.overall, 1)  # the dispersion of a Poisson, to every digit that matters
+        # Starts that are much wider than the data would merge before they had narrowed.
+        self.usual = np.clip(figures(schema, names, "variance") / self.overall**2, self.least, 0.3)
         self.blocks = {
             _MEANS: Block.by_column("means", Rate(self.overall), k, names),
             _DISPERSIONS: Block.by_column("dispersions", Positive(self.least), k, names),
@@ -45,7 +47,7 @@ class NegativeBinomial(Family):
         return standardised(np.log1p(rows.matrix(self.columns)))
 
     def neutral(self) -> Params:
-        return {_MEANS: for_each(self.overall, self.k), _DISPERSIONS: np.full((1, self.k, len(self.columns)), 0.3)}
+        return {_MEANS: for_each(self.overall, self.k), _DISPERSIONS: for_each(self.usual, self.k)}
 
     def density(self, params: Params) -> Density:
         means, dispersions = params[_MEANS], params[_DISPERSIONS]

@@ -110,7 +110,7 @@ class Normal(Regression):
             _VARIANCES: (stats["regression.squares"] / variances - stats["regression.mass"]) / 2,
         }
 
-    def flaws(self, params: Params, stats: Stats) -> Flaws:
+    def flaws(self, params: Params, stats: Stats, fixed: Fixed) -> Flaws:
         """A line that runs through many rows and many values does not sit on ties, unless it fits them exactly."""
         sizes, variances, column = stats["regression.mass"], params[_VARIANCES], self.column
         line = self.predictor.natural(params)[:, :, 0]
@@ -119,7 +119,8 @@ class Normal(Regression):
         exact = variances < max(1e-6 * column.gap, 1e-13 * max(column.high, -column.low)) ** 2
         long = (sizes > _MANY + 2 * self.fewest) & (spread > (_MANY * column.gap) ** 2)
         judged = np.where(exact, 0, np.maximum(variances, long * column.gap**2))
-        return spikes(sizes, judged[..., None], {self.response: column}, self.fewest - 1)
+        known = fixed[_VARIANCES][..., None] if _VARIANCES in fixed else None
+        return spikes(sizes, judged[..., None], {self.response: column}, self.fewest - 1, known=known)
 
     def cautions(self, params: Params, stats: Stats) -> list[str]:
         return self.design.cautions()

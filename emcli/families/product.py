@@ -92,8 +92,8 @@ class Product(Family):
     def gradient(self, params: Params, stats: Stats) -> Params:
         return _union(part.gradient(params, stats) for part in self.parts)
 
-    def flaws(self, params: Params, stats: Stats) -> Flaws:
-        by_start = zip(*(part.flaws(params, stats) for part in self.parts), strict=True)
+    def flaws(self, params: Params, stats: Stats, fixed: Fixed) -> Flaws:
+        by_start = zip(*(part.flaws(params, stats, fixed) for part in self.parts), strict=True)
         return [next(filter(None, flaws), None) for flaws in by_start]
 
     def permute(self, params: Params, order: Array) -> Params:

@@ -108,8 +108,10 @@ class Exponential(Rates):
         durations, observed = filled(rows, self.columns)
         return self.block(observed, durations, 0.0)
 
-    def flaws(self, params: Params, stats: Stats) -> Flaws:
-        return spikes(halves(stats[self.key])[0].max(-1), params[self.key] ** -2, self.schema)
+    def flaws(self, params: Params, stats: Stats, fixed: Fixed) -> Flaws:
+        return spikes(
+            halves(stats[self.key])[0].max(-1), params[self.key] ** -2, self.schema, known=fixed.get(self.key)
+        )
 
     def impute(self, params: Params, rows: Rows, posteriors: Array) -> dict[str, Array]:
         return expected(self.columns, 1 / params[self.key][0], posteriors)

@@ -19,10 +19,18 @@ _SLACK = 1e-3  # Expected sizes fall just short of whole numbers.
 
 
 def spikes(
-    sizes: Array, spread: Array, columns: Mapping[str, Column], dimension: int | None = None, means: Array | None = None
+    sizes: Array,
+    spread: Array,
+    columns: Mapping[str, Column],
+    dimension: int | None = None,
+    means: Array | None = None,
+    known: Array | None = None,
 ) -> Flaws:
     """`spread` is variances (starts, k, d) or covariances (starts, k, d, d). A regression gives its number of
-    coefficients as `dimension`."""
+    coefficients as `dimension`. `known` marks the entries of a start's spread that are fixed, and so cannot shrink."""
+    if known is not None and known.all():
+        return [None] * len(sizes)
+    exempt = np.asarray(known.all(0)) if known is not None and spread.ndim == 3 else np.zeros(len(columns), bool)
     k, full = sizes.shape[1], spread.ndim == 4
     d = dimension or len(columns)
     fewest = d + 1 if full or dimension else 2
@@ -33,7 +41,7 @@ def spikes(
         relative = eigen(whitener @ spread @ whitener.mT)[0][..., 0]
         singular = ~(eigen(correlations(spread))[0][..., 0] > SINGULAR)
     else:
-        relative = (spread / (shares[..., None] * spread).sum(1, keepdims=True)).min(-1)
+        relative = (spread / (shares[..., None] * spread).sum(1, keepdims=True))[..., ~exempt].min(-1)
         singular = np.zeros(sizes.shape, bool)
 
     tests = [
@@ -43,7 +51,7 @@ def spikes(
     for j, (name, column) in enumerate(columns.items()):
         graded = k > 1 and column.gap < column.high - column.low
         narrowest = column.gap * (0.5 if graded else 1e-6)
-        tests.append((~(variances[..., j] > narrowest**2), f"sits on tied values of '{name}'"))
+        tests.append((~((variances[..., j] > narrowest**2) | exempt[j]), f"sits on tied values of '{name}'"))
     tests.append((singular, "has a singular covariance"))
     if means is not None:
         tests.append((_copies(means, variances), "is a copy of another"))

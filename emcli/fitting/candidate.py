@@ -45,8 +45,10 @@ class Candidate:
 
     @property
     def status(self) -> str:
-        run = self.outcome.run
-        return run.status if run.sound or self.options.max_iter == 0 else "degenerate"
+        """A few steps from the user's own values are what was asked for, wherever they lead."""
+        run, options = self.outcome.run, self.options
+        stepped = run.status == "max_iter" and options.max_iter is not None and bool(options.init)
+        return run.status if run.sound or stepped or options.max_iter == 0 else "degenerate"
 
     @property
     def n(self) -> float:

@@ -33,6 +33,8 @@ def inheriting(options: Options, earlier: Saved) -> Options:
     keys = [key for key in declarations(options.model) if DECLARATIONS[key].panel in (MODEL, TEXT) or key in _INHERITED]
     unset = [key for key in keys if key not in _NOT_INHERITED and getattr(options, key) == getattr(Options, key)]
     options = replace(options, **{key: getattr(earlier.options, key) for key in unset})
+    if options.columns and sorted(options.columns) == sorted(earlier.options.columns or ()):
+        options = replace(options, columns=earlier.options.columns)  # Means and centres go by position.
     known = {name: c.categories for name, c in earlier.schema.items() if c.categories and c.role != "label"}
     return replace(options, categories={**known, **(options.categories or {})} or None)
 
@@ -55,7 +57,7 @@ def starting_values(model: Model, options: Options, earlier: Saved | None) -> tu
     """The user's values, and the layout with what they fixed. An earlier fit's zeros are only estimates."""
     if not options.init and not options.fixed:
         return None, model.layout
-    tree = earlier.document["parameters"] if earlier else options.init or {}
+    tree = _in_form(earlier.document["parameters"], model.layout) if earlier else options.init or {}
     assert isinstance(tree, dict)
     given = fields.read(model.layout, tree, model.labels, f"--init {options.init}" if earlier else "init")
     for name, block in model.layout.blocks.items():
@@ -72,6 +74,16 @@ def starting_values(model: Model, options: Options, earlier: Saved | None) -> tu
                 given.values[name] = projected
     layout = model.layout.fixing(given.masks(options.fixed))
     return given, layout if earlier else layout.fixing(given.typed_zeros())
+
+
+def _in_form(tree: dict[str, Any], layout: Layout) -> dict[str, Any]:
+    """An earlier fit's variances as covariances, or the reverse, where --covariance has changed."""
+    wanted, tree = {path for block in layout.blocks.values() for path in block.fields}, dict(tree)
+    if ("covariances",) in wanted and "variances" in tree:
+        tree["covariances"] = [np.diag(each) for each in tree.pop("variances")]
+    elif ("variances",) in wanted and "covariances" in tree:
+        tree["variances"] = [np.diagonal(each) for each in tree.pop("covariances")]
+    return tree
 
 
 def with_numbers(tree: Any, key: str = "") -> Any:

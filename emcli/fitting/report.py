@@ -89,6 +89,8 @@ def _warnings(winner: Candidate) -> Iterable[str]:
             "Try a smaller k, a simpler model or --prior 1, and look for outliers."
         )
         return
+    if run.flaw and winner.options.max_iter:
+        yield f"Where --max-iter stopped the fit, {run.flaw}. Do not take these values for estimates."
     if winner.status == "max_iter" and winner.options.max_iter is None:
         yield f"The fit did not converge in {run.iterations:,} iterations. Raise --max-iter, or try a simpler model."
     if free > plan.outcomes - 1:

@@ -17,7 +17,7 @@ from emcli.data.shards import Shards
 from emcli.data.survey import Survey
 from emcli.domains import Simplex, pseudo_likelihood
 from emcli.errors import InputError
-from emcli.families.assemble import assemble, choose_families, families_of
+from emcli.families.assemble import assemble, choose_families, families_of, usual_covariance
 from emcli.families.design import require_independent
 from emcli.families.product import Product
 from emcli.models.chain import KERNELS, Lattice, Piece, cut, near_zero, unfloored
@@ -122,8 +122,8 @@ class HiddenMarkov(Model):
     def gradient(self, params: Params, stats: Stats) -> Params:
         return _unchain(stats["chain"]) | self.family.gradient(params, stats)
 
-    def flaws(self, params: Params, stats: Stats) -> Flaws:
-        return self.family.flaws(params, stats)
+    def flaws(self, params: Params, stats: Stats, fixed: Fixed) -> Flaws:
+        return self.family.flaws(params, stats, fixed)
 
     def canonical(self, params: Params, stats: Stats) -> Params:
         order = largest_first(stats)
@@ -210,6 +210,10 @@ def _usual_family(seen: Survey) -> str:
     return "categorical" if seen.is_labels or (few and not seen.word) else "gaussian"
 
 
+def _gaussian_if_numeric(seen: Survey) -> str:
+    return "categorical" if seen.is_labels else "gaussian"
+
+
 def _longest(batch: Batch) -> int:
     return int(np.diff(batch.units.offsets).max(initial=0)) if batch.units else 1
 
@@ -221,15 +225,13 @@ def _choose(batches: Shards[Batch], options: Options, monitor: Monitor) -> tuple
             "(--symbols), or fit a mixture instead."
         )
     chooser = Chooser.of(batches, options, monitor)
-    gaussian_start = isinstance(options.init, dict) and "means" in options.init
-    if not options.family and (options.covariance or gaussian_start):
-        chooser.options = replace(chooser.options, family="gaussian")
-    elif not options.family and list(chooser.surveys) == [SYMBOL] and chooser.surveys[SYMBOL].is_text:
+    gaussian = options.covariance or chooser.initial("means") is not None
+    if not options.family and list(chooser.surveys) == [SYMBOL] and chooser.surveys[SYMBOL].is_text:
         chooser.options = replace(chooser.options, family="categorical")  # however many words there are
-    schema, options = choose_families(chooser, _usual_family)
+    schema, options = choose_families(chooser, _gaussian_if_numeric if gaussian else _usual_family)
     require_independent(batches, schema, options)
     if set(families_of(schema, options).values()) == {"gaussian"}:
-        options = replace(options, covariance=options.covariance or ("full",))
+        options = replace(options, covariance=usual_covariance(options))
     elif options.covariance and "gaussian" not in families_of(schema, options).values():
         raise InputError("--covariance applies to Gaussian columns, and there are none. Remove it.")
     return schema, options

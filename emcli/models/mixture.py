@@ -14,7 +14,7 @@ from emcli.data.readers.tables import read_table
 from emcli.data.rows import Rows, merged
 from emcli.data.schema import Schema
 from emcli.data.shards import Shards
-from emcli.families.assemble import assemble, choose_families
+from emcli.families.assemble import assemble, choose_families, usual_covariance
 from emcli.families.categorical import draw
 from emcli.families.design import require_independent
 from emcli.families.membership import membership_of
@@ -133,8 +133,8 @@ class Mixture(Model):
     def gradient(self, params: Params, stats: Stats) -> Params:
         return self.whole.gradient(params, stats)
 
-    def flaws(self, params: Params, stats: Stats) -> Flaws:
-        return self.whole.flaws(params, stats)
+    def flaws(self, params: Params, stats: Stats, fixed: Fixed) -> Flaws:
+        return self.whole.flaws(params, stats, fixed)
 
     def canonical(self, params: Params, stats: Stats) -> Params:
         return self._reordered(params, largest_first(stats))
@@ -207,7 +207,7 @@ def build_mixture(schema: Schema, options: Options) -> Mixture:
 
 
 def _choose_gmm(batches: Shards[Batch], options: Options, monitor: Monitor) -> tuple[Schema, Options]:
-    return choose_columns("gaussian", batches, replace(options, covariance=options.covariance or ("full",)), monitor)
+    return choose_columns("gaussian", batches, replace(options, covariance=usual_covariance(options)), monitor)
 
 
 GMM = Recipe(read_table, _choose_gmm, build_mixture)
