@@ -143,6 +143,14 @@ def test_alpha_is_learnt():
     assert np.array(parameters["alpha"])[matched(topics, parameters)[0]] == pytest.approx(alpha, rel=0.2)
 
 
+@pytest.mark.parametrize("name", ["notes.txt", "apples_zh.txt"])
+def test_alpha_converges_where_documents_have_one_topic_each(name):
+    fit = emcli.fit("lda", SAMPLES / name, k=2, learn_alpha=True)
+    assert fit.status == "converged"
+    assert min(fit.parameters["alpha"]) == 0.001
+    assert (np.diff(fit.statistics["trace"]) >= 0).all()
+
+
 def test_one_topic_is_the_closed_form():
     plsa, lda = (emcli.fit(model, TEXTS, k=1).to_dict() for model in ("plsa", "lda"))
     counts = count_matrix(TEXTS, plsa["parameters"]["vocabulary"]).sum(0)

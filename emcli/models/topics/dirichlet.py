@@ -7,6 +7,8 @@ from emcli.runtime.compiled import kernel
 
 _KERNELS = "emcli.models.topics.dirichlet_kernel"
 _gammas, _expectations = kernel(_KERNELS, "gammas"), kernel(_KERNELS, "expectations")
+# Where each document has one topic, the best alpha is 0, and EM would creep towards it without end.
+_LEAST_ALPHA = 1e-3
 
 
 def gammas(values: Array) -> tuple[Array, Array]:
@@ -36,10 +38,14 @@ def likelier(alpha: Array, mean_logs: Array) -> Array:
     points = np.append(alpha, alpha.sum())
     trigammas = (gammas(points * 1.0001)[1] - gammas(points * 0.9999)[1]) / (points * 0.0002)
     gradient, diagonal = mean_logs - expected_logs(alpha), trigammas[:-1]
+    floor = np.minimum(alpha, _LEAST_ALPHA)
+    inverse = ((alpha > floor) | (gradient > 0)) / diagonal  # Those that press on the floor take no part.
     # The Hessian is a diagonal matrix plus a constant, so it is inverted in closed form.
-    shift = (gradient / diagonal).sum() / ((1 / diagonal).sum() - 1 / trigammas[-1])
-    step, before = (gradient - shift) / diagonal, likelihood(alpha)
+    shift = (gradient @ inverse) / (inverse.sum() - 1 / trigammas[-1])
+    step, before = (gradient - shift) * inverse, likelihood(alpha)
     for halvings in range(20):
-        if ((proposal := alpha + step / 2**halvings) > 0).all() and likelihood(proposal) > before:
+        if ((proposal := alpha + step / 2**halvings) <= 0).any():
+            continue
+        if likelihood(proposal := np.maximum(proposal, floor)) > before:
             return proposal
     return alpha
