@@ -249,3 +249,15 @@ def test_yes_no_and_true_are_labels(run, tmp_path):
     nodes = run("fit", "bayesnet", "data.csv", "--spec", "spec.yaml").json["parameters"]["nodes"]
     assert nodes["no"] == node(["yes", "no"], [], [0.75, 0.25])
     assert nodes["on"] == node(["TRUE", "FALSE"], ["no"], [pytest.approx([2 / 3, 1 / 3]), [0, 1]])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_row_whose_node_is_always_missing_is_even_and_reported(seed):
+    rows = [("a", "x", "u")] * 3 + [("a", "y", "v")] * 3 + [("b", None, None)] * 4 + [("c", "x", "u"), ("c", None, "v")]
+    network = {"A": [], "B": ["A"], "C": ["B"]}
+    result = emcli.fit("bayesnet", pd.DataFrame(rows, columns=list(network)), network=network, seed=seed)
+    assert tables(result)["B"] == pytest.approx(np.full((3, 2), 0.5), abs=1e-3)
+    (warning,) = result.warnings
+    assert "1 row of the tables" in warning
+    assert "only where the node is missing: B given A = b." in warning
+    assert "cautions" not in result.statistics

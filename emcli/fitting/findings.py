@@ -57,6 +57,8 @@ def _check_bootstrap(options: Options, dataset: Dataset) -> None:
 
 
 def add_findings(document: Document, winner: Candidate, candidates: list[Candidate], fitter: Fitter) -> None:
+    for caution in document["fit"].pop("cautions", ()):  # What the model found when it examined the data.
+        fitter.monitor.warn(caution)
     if residuals := bivariate_residuals(winner.model, winner.params, winner.dataset):
         document["fit"]["bivariate_residuals"] = residuals
     if winner.options.standard_errors:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from numpy.random import Generator
 from emcli.data.batch import Array, Cells, Labels
 from emcli.data.rows import Rows, merged
 from emcli.data.schema import Schema
+from emcli.data.shards import Shards
 from emcli.domains import pseudo_likelihood
 from emcli.errors import InputError, counted, listing
 from emcli.families.categorical import draw
@@ -24,6 +25,7 @@ from emcli.protocol import Inference, Model, Plan
 
 _KEY = "tables"
 _NEVER = 1e-6  # an expected count that is nothing but what convergence has left
+_ROUNDING = 1e-11  # of an expected count
 _RUN = 2_000_000  # posteriors that are held at once
 _START_NUMBERS = 20_000_000  # in the tables of all the starts
 
@@ -105,8 +107,24 @@ class BayesNet(Model):
         counts = starts.seen_counts(network, *self._patterns(sample))
         tables = starts.fresh_tables(network, counts, self.margins, count, rng)
         # EM never moves a row of a table that no case can reach, so that must not keep its noise.
-        reached = network.simplex.totals(self.prepare(sample).expect(even[None])[1]) > 0
+        probe = self._probe(even)
+        probed = self._counts(probe, sample)
+        reached = (network.simplex.totals(probed) > 0) & ~self._echoed(probe, probed)
         return {_KEY: np.where(reached, tables, even)}
+
+    def _probe(self, tables: Array) -> Array:
+        """Tables near these, with values that no data would give."""
+        noise = np.random.default_rng(0).uniform(0.1, 1, tables.shape)
+        return 0.9 * tables + 0.1 * self.network.simplex.proportions(noise, tables)
+
+    def _counts(self, tables: Array, rows: Rows) -> Array:
+        return self.prepare(rows).expect(tables[None])[1][0]
+
+    def _echoed(self, probe: Array, counts: Array) -> Array:
+        """The entries of rows that occur only where their node is missing, so that their counts repeat any table."""
+        network, totals = self.network, self.network.simplex.totals(counts)
+        gappy = network.by_entry((self.gaps > 0) & (self.gaps < 1) & np.greater(network.sizes, 1))
+        return gappy & (network.simplex.totals(abs(counts - probe * totals)) < _ROUNDING * totals)
 
     def vary(self, params: Params, sample: Rows, count: int, rng: Generator) -> Params | None:
         if not self.gaps.any():
@@ -150,25 +168,38 @@ class BayesNet(Model):
         return {name: table.tolist() for name, table in zip(self.network.names, self.tables(stats), strict=True)}
 
     def cautions(self, params: Params, stats: Stats) -> list[str]:
-        network, cautions = self.network, []
-        unreached = [
-            f"{network.names[node]} given {self._condition(node, states[0])}"
-            + (f" (and {len(states) - 1:,} more)" if len(states) > 1 else "")
-            for node, counts in enumerate(self.tables(stats))
-            if len(states := np.argwhere(counts.sum(-1) < _NEVER))
-        ]
-        if unreached:
-            total = int((network.simplex.totals(stats[_KEY][0])[network.simplex.offsets] < _NEVER).sum())
-            cautions.append(
-                f"The data says nothing about {counted(total, 'row')} of the tables, whose parent configuration never "
-                f"occurs: {listing(unreached, 8)}. Such a row is valid, but it is no estimate."
-            )
+        unreached = self.network.simplex.totals(stats[_KEY][0]) < _NEVER
+        cautions = self._no_estimates(unreached, "never occurs")
         if barren := self._barren():
             cautions.append(
                 f"The data says nothing about the tables of {listing(barren)}: neither they nor any of their "
                 "descendants is ever observed. Remove them from the network."
             )
         return cautions
+
+    def examine(self, params: Params, data: Shards[Rows]) -> dict[str, Any]:
+        if not any(self.schema[name].missing for name in self.columns):
+            return {}
+        probe = self._probe(params[_KEY][0])
+        echoed = self._echoed(probe, sum(data.gather(partial(self._counts, probe)), np.zeros(probe.shape)))
+        if echoed.any():  # Those that never occur have their own caution.
+            counts = sum(data.gather(partial(self._counts, params[_KEY][0])), np.zeros(probe.shape))
+            echoed &= self.network.simplex.totals(counts) >= _NEVER
+        return {"cautions": self._no_estimates(echoed, "occurs only where the node is missing")}
+
+    def _no_estimates(self, entries: Array, reason: str) -> list[str]:
+        rows = {node: np.argwhere(self.network.table(entries, node).any(-1)) for node in range(len(self.gaps))}
+        named = [
+            f"{self.network.names[node]} given {self._condition(node, states[0])}"
+            + (f" (and {len(states) - 1:,} more)" if len(states) > 1 else "")
+            for node, states in rows.items()
+            if len(states)
+        ]
+        caution = (
+            f"The data says nothing about {counted(sum(map(len, rows.values())), 'row')} of the tables, whose parent "
+            f"configuration {reason}: {listing(named, 8)}. Such a row is valid, but it is no estimate."
+        )
+        return [caution] if named else []
 
     def _condition(self, node: int, states: Array) -> str:
         network = self.network
