@@ -71,3 +71,19 @@ def test_the_examples_of_the_manual_run(tmp_path, monkeypatch):
     for block in re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text(), re.DOTALL):
         exec(block, names)
     assert names["fit"].log_likelihood == pytest.approx(-1130.264, abs=1e-3)
+
+
+def test_predicted_categories_that_are_numbers_compare_with_the_data():
+    data = pd.DataFrame({"x": [0, 0, 0, 1, 1, 1], "y": [1, 1, 2, 2, 3, 3], "code": ["01", "01", "1", "1", "02", "02"]})
+    ordinal = emcli.fit("regression", data, k=1, response="y", predictors="x", family="ordinal", prior=1)
+    assert ordinal.predict(data)["prediction"].tolist() == [1, 1, 1, 3, 3, 3]
+    nodes = emcli.fit("bayesnet", data, network={"x": [], "y": [], "code": []}).predict(data)
+    assert nodes["label_y"].tolist() == data["y"].tolist()
+    assert nodes["label_code"].tolist() == data["code"].tolist()
+
+
+def test_only_the_predictors_that_lack_a_value_are_named():
+    data = pd.read_csv(data_path("regression"))
+    data.loc[0, "price"] = np.nan
+    with pytest.warns(emcli.EmcliWarning, match=r"1 row cannot be used, for lack of a value in price\.$"):
+        emcli.load(fit_path("regression")).predict(data)

@@ -18,7 +18,7 @@ from emcli.data.names import find_column
 from emcli.data.partition import rows_by_group, take_in_units
 from emcli.data.readers.files import is_path
 from emcli.data.readers.request import Request
-from emcli.data.rows import Rows
+from emcli.data.rows import Rows, present
 from emcli.data.schema import Column, Schema, having
 from emcli.errors import InputError, counted, listing, suggestion
 from emcli.monitor import Monitor
@@ -42,6 +42,12 @@ class Part:
     @cached_property
     def unusable(self) -> Array:
         return unusable(self.saved.schema if self.saved else {}, self.rows)
+
+    @property
+    def lacking(self) -> set[str]:
+        """The columns that make rows unusable."""
+        given = having(self.saved.schema, "given") if self.saved and self.unusable.any() else []
+        return {name for name in given if not present(self.rows.columns[name]).all()}
 
 
 @dataclass(frozen=True)
@@ -73,17 +79,17 @@ class Application:
         verbatim = [*self._typed, *filter(None, [self.options.by])]
         options = self._with_markers_of(self._required)
         file = self._file_name(source, index) if self.results.key == "file" else None
-        lacking = 0
+        lacking, columns = 0, set[str]()
         with threadpool_limits(1, user_api="blas"):
             batches = self.results.first.recipe.read(source, options, self.monitor, verbatim)
             tasks = map_ahead(partial(self._work, work, file), self._checked(batches), self.options.threads)
-            for result, unusable_rows, failed in tasks:
-                lacking += unusable_rows
+            for result, unusable_rows, with_gaps, failed in tasks:
+                lacking, columns = lacking + unusable_rows, columns | with_gaps
                 for name in failed:
                     self.monitor.warn(f"'{name}' gets no result, as its fit failed: {self.results.failures[name]}")
                 yield result
         if lacking:
-            given = listing(having(self.results.first.schema, "given"))
+            given = listing(sorted(columns))
             self.monitor.warn(f"{counted(lacking, 'row')} cannot be used, for lack of a value in {given}.")
 
     @cached_property
@@ -125,13 +131,16 @@ class Application:
             elif column.role == "weight":
                 self.monitor.note(f"{source} has no column '{name}', so every row has weight 1.")
 
-    def _work(self, work: Callable[[list[Part]], T], file: str | None, batch: Batch) -> tuple[T, int, list[str]]:
+    def _work(
+        self, work: Callable[[list[Part]], T], file: str | None, batch: Batch
+    ) -> tuple[T, int, set[str], list[str]]:
         with np.errstate(all="ignore"):
             batch = self.screen(batch) if self.screen else batch
             named = self._by_group(batch, self.options.by) if self.options.by else [(file, batch)]
             parts = [self._part(name, each) for name, each in named]
             failed = [str(part.name) for part in parts if not part.saved]
-            return work(parts), sum(int(part.unusable.sum()) for part in parts), failed
+            lacking = {name for part in parts for name in part.lacking}
+            return work(parts), sum(int(part.unusable.sum()) for part in parts), lacking, failed
 
     def _part(self, name: str | None, batch: Batch) -> Part:
         saved = self.results.fits.get(name)

@@ -35,9 +35,13 @@ def _numeric(cells: Cells) -> Cells:
 
 
 def predictions_frame(runs: list[Lines], data: Source, copied: Mapping[str, str]) -> "pd.DataFrame":
+    """Predicted categories that are numbers come as numbers, so that they compare equal with the data's."""
+    labels = [name for run in runs[:1] for name, cells in run.table.items() if isinstance(cells, Labels)]
+    predicted = [name for name in labels if name.startswith(("label", "prediction"))]
     if not is_pandas(data):
-        return typed_frame((run.table for run in runs), copied)
-    frame, source = data_frame(run.table for run in runs), _as_frame(data)
+        return typed_frame((run.table for run in runs), [*copied, *predicted])
+    frame = typed_frame((run.table for run in runs), predicted)
+    source = _as_frame(data)
     rows: Any = np.concatenate([run.numbers for run in runs]) - 1
     rows = slice(None) if len(rows) == len(source) else rows
     frame.index, positions = source.index[rows], _positions(source)
