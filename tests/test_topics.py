@@ -272,3 +272,26 @@ def test_from_text_to_topics_and_back(run, tmp_path):
 )
 def test_what_cannot_be_fitted_is_refused_with_its_cause(run, text, flags, cause):
     assert cause in " ".join(run("fit", "lda", "-", *flags, input=text, exit=2).stderr.split())
+
+
+@both
+def test_a_group_without_words_fails_alone(run, tmp_path, model):
+    (tmp_path / "t.csv").write_text("site,body\na,cat dog\nb,the of\na,dog fish\nb,\n")
+    first, second = map(
+        json.loads, run("fit", model, "t.csv", "--text", "body", "--by", "site", "-k", 1, exit=3).stdout.splitlines()
+    )
+    assert first["data"]["words"] == 4
+    assert "lost all their words" in second["error"]
+
+
+def test_plain_documents_have_no_columns_to_group_by_or_keep():
+    with pytest.raises(InputError, match="--text"):
+        emcli.fit("plsa", TEXTS, k=1, by="word")
+    with pytest.raises(InputError, match="no column to keep"):
+        emcli.fit("plsa", TEXTS, k=1).predict(TEXTS, keep="id")
+
+
+def test_new_documents_without_a_known_word_are_counted():
+    with pytest.warns(emcli.EmcliWarning, match="no word of 2 documents"):
+        shares = emcli.fit("plsa", TEXTS, k=2, starts=1).predict([TEXTS[0], "zebra yak", ""])
+    assert shares["p_0"].tolist()[1:] == [0.5, 0.5]

@@ -16,8 +16,9 @@ from emcli.data import regroup
 from emcli.data.batch import Array, Batch, Cells, Labels, Source
 from emcli.data.names import find_column
 from emcli.data.readers.request import BATCH_ROWS
+from emcli.data.readers.words import WORD
 from emcli.data.rows import Rows
-from emcli.errors import InputError
+from emcli.errors import InputError, counted
 from emcli.fitting.candidate import require_possible
 from emcli.result.saved import Saved
 
@@ -32,6 +33,7 @@ class Prediction:
         self.application = for_prediction(application, self.keep)
         self.results, self.options = application.results, application.options
         self.copied: dict[str, str] = {}  # the columns that repeat the input's, each with its name there
+        self._wordless: list[int] = []  # for each part, its documents without a word that the fit knows
 
     def lines(self, sources: Sequence[Source]) -> Iterator[Lines]:
         header = None
@@ -42,6 +44,10 @@ class Prediction:
                 if len(header) != len(lines.table):
                     raise InputError(f"{source} has other columns than the file before it. Name those to --keep.")
                 yield replace(lines, table={name: lines.table[name] for name in header if name in lines.table})
+        if wordless := sum(self._wordless):
+            self.application.monitor.warn(
+                f"The fit knows no word of {counted(wordless, 'document')}, whose label and shares say nothing."
+            )
         for name, original in self.copied.items():
             if name != original and name.startswith("input_"):
                 self.application.monitor.note(f"The input's '{original}' is called '{name}', as its name is taken.")
@@ -58,6 +64,10 @@ class Prediction:
             yield Lines(self._with_input(part, where, columns), numbers[where])
 
     def _predicted(self, part: Part, saved: Saved) -> Iterator[tuple[Array, dict[str, Cells]]]:
+        if saved.recipe.unit == "document":
+            words, counts = part.rows.columns[WORD], saved.schema[WORD].counts
+            known = (words >= 0) & (np.greater(counts, 0)[words] if counts else True)
+            self._wordless.append(int((~np.logical_or.reduceat(known, part.rows.offsets[:-1])).sum()))
         if not part.unusable.any():
             return predicted(saved, part.rows)
         blank = part.rows.for_rows(np.logical_and.reduceat(part.unusable, part.rows.offsets[:-1]))
@@ -95,6 +105,8 @@ class Prediction:
         saved = self.results.first
         made = {*saved.schema, *place} if saved.recipe.unit == "document" else ()  # by the reader, from the text
         names = [name for name in batch.columns if name not in made]
+        if self.keep and "*" not in self.keep and not names:
+            raise InputError(f"{batch.origin.source} has only documents, and no column to keep. Remove --keep.")
         return names if "*" in self.keep else [find_column(name, names, batch.origin.source) for name in self.keep]
 
 

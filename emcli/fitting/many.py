@@ -83,6 +83,10 @@ def _groups(sources: Sequence[Source], options: Options, store: Store, threads: 
     """Columns, families and categories are chosen from all the rows, so that the groups' results can be compared."""
     assert options.by
     recipe, files = recipe_of(options.model), paths_of(sources)
+    if recipe.unit == "document" and not options.text:
+        raise InputError(
+            "--by needs the documents in a table: name their column with --text. For a fit of each file, give --each."
+        )
     readers = [Reader(recipe.read, source, options, (options.by,)) for source in sources]
     kept = [store.keep(batch) for read in readers for batch in read(monitor)]
     if not (parts := partition(kept, options.by)):

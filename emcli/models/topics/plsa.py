@@ -54,6 +54,11 @@ class Plsa(Model):
         return np.zeros(self.k)
 
     def prepare(self, rows: Rows) -> Postings:
+        if not self.seen.any():  # A group has the vocabulary of all the groups.
+            raise InputError(
+                "These documents are blank, or have lost all their words. Leave them out, or keep more words with "
+                "--stop-words none, --min-count 1 or --max-share 1."
+            )
         return Postings.of(Bags.of(rows, np.ones_like(self.seen)), len(self.vocabulary), self.k)
 
     def start(self, sample: Rows, count: int, rng: Generator) -> Params:
