@@ -71,13 +71,22 @@ def test_a_class_that_never_observes_a_column(fit):
     assert "no observed value of 'y'" in result["warnings"][0]
 
 
+@pytest.mark.parametrize("family", ["gamma", "exponential"])
+def test_a_class_that_never_observes_an_amount(fit, family):
+    columns = {"x": X + 10 * CLASS, "y": np.where(CLASS, np.nan, abs(Y) + 0.1)}
+    result = fit("mixture", columns, k=2, families={"y": family}).json
+    assert result["parameters"]["weights"] == pytest.approx([0.5, 0.5])
+    assert "no observed value of 'y'" in result["warnings"][0]
+
+
 @pytest.mark.parametrize("model", ["gmm", "hmm", "kmeans"])
 def test_labels_from_one_allow_their_own_k_in_a_range(fit, model):
     assert fit(model, {"x": X, "y": Y, "class": CLASS + 1}, label="class", k="2..3").json["spec"]["k"] == 2
 
 
-def test_a_component_without_rows_is_reported(fit):
-    result = fit("gmm", {"x": X, "y": Y, "class": CLASS}, label="class", k=3, exit=3).json
+@pytest.mark.parametrize("covariance", ["full", "spherical"])
+def test_a_component_without_rows_is_reported(fit, covariance):
+    result = fit("gmm", {"x": X, "y": Y, "class": CLASS}, label="class", k=3, covariance=covariance, exit=3).json
     assert result["parameters"]["weights"] == pytest.approx([0.5, 0.5, 0])
 
 

@@ -11,13 +11,12 @@ from emcli.data.schema import Schema
 from emcli.domains import Real, ratio
 from emcli.families.ellipsoids import LOG_2PI
 from emcli.families.linear import TIGHT, expected, figures, filled, for_each, halves, linear, standardised
-from emcli.families.soundness import spikes
+from emcli.families.soundness import rows_of, spikes, unseen, unseen_cautions
 from emcli.families.structures import Structure, Variances
 from emcli.options import Options
 from emcli.params import Block, Fixed, Params, Stats
 from emcli.protocol import Density, Family, Flaws, Tally
 
-_TRACE = 1e-6  # of a row
 _Block = tuple[Array, Array | None]  # centred values (d, rows), and which are observed unless all are
 
 
@@ -101,15 +100,16 @@ class DiagonalGaussian(Family):
         return {"value": value, "gaussian.mass": mass, "gaussian.squares": mass * self.sds**2}
 
     def maximize(self, params: Params, stats: Stats, fixed: Fixed) -> Params:
-        unseen = _unseen(stats)
-        still = unseen | fixed.get("gaussian.means", False)
+        idle = unseen(stats["gaussian.mass"], stats)
+        still = idle | fixed.get("gaussian.means", False)
         shift = np.where(still, 0, ratio(stats["gaussian.sums"], stats["gaussian.seen"]))
         spread, mass = stats["gaussian.squares"] - shift * stats["gaussian.sums"], stats["gaussian.mass"]
         variances, sizes = params["gaussian.variances"], mass.max(-1)
         if self.structure.volume == self.structure.shape == "V":
-            variances = np.where(unseen, variances, ratio(spread, mass, variances))
+            variances = np.where(idle, variances, ratio(spread, mass, variances))
         else:  # Columns with gaps are brought up to one size, by the squares that their missing cells would have.
             variances = self.structure.variances(spread + (sizes[..., None] - mass) * variances, sizes, variances)
+            variances = np.where((sizes == 0)[..., None] & np.isnan(variances), params["gaussian.variances"], variances)
         return {"gaussian.means": params["gaussian.means"] + shift, "gaussian.variances": variances}
 
     def gradient(self, params: Params, stats: Stats) -> Params:
@@ -121,15 +121,11 @@ class DiagonalGaussian(Family):
 
     def flaws(self, params: Params, stats: Stats, fixed: Fixed) -> Flaws:
         columns = {name: self.schema[name] for name in self.columns}
-        sizes, known = stats["gaussian.seen"].max(-1), fixed.get("gaussian.variances")
+        sizes, known = rows_of(stats["gaussian.seen"], stats), fixed.get("gaussian.variances")
         return spikes(sizes, params["gaussian.variances"], columns, means=params["gaussian.means"], known=known)
 
     def cautions(self, params: Params, stats: Stats) -> list[str]:
-        return [
-            f"A component has no observed value of '{name}', so the data says nothing of its mean there."
-            for name, unseen in zip(self.columns, _unseen(stats)[0].any(0), strict=True)
-            if unseen
-        ]
+        return unseen_cautions(self.columns, stats["gaussian.mass"], stats)
 
     def impute(self, params: Params, rows: Rows, posteriors: Array) -> dict[str, Array]:
         return expected(self.columns, params["gaussian.means"][0], posteriors)
@@ -137,12 +133,6 @@ class DiagonalGaussian(Family):
     def simulate(self, params: Params, template: Rows, components: Array, rng: Generator) -> dict[str, Array]:
         means, sds = params["gaussian.means"][0].T, np.sqrt(params["gaussian.variances"][0].T)
         return dict(zip(self.columns, rng.normal(means[:, components], sds[:, components]), strict=True))
-
-
-def _unseen(stats: Stats) -> Array:
-    """The columns of which a component has next to no share. There it would shrink onto its least unlikely row."""
-    mass = stats["gaussian.mass"]
-    return mass < _TRACE * np.minimum(mass.max(-1, keepdims=True), 1)
 
 
 def _statistics(seen: Array, sums: Array, squares: Array) -> Stats:

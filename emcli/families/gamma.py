@@ -13,7 +13,7 @@ from emcli.domains import Positive
 from emcli.errors import InputError
 from emcli.families.linear import expected, figures, filled, for_each, linear, standardised
 from emcli.families.rates import positive_means
-from emcli.families.soundness import spikes
+from emcli.families.soundness import rows_of, spikes, unseen, unseen_cautions
 from emcli.options import Options
 from emcli.params import Block, Fixed, Params, Stats
 from emcli.protocol import Density, Family, Flaws
@@ -74,8 +74,9 @@ class Gamma(Family):
         for _ in range(12 if held.any() else 4):
             excess = digamma(shapes) - np.log(np.where(held, rates, shapes / means)) - logs
             shapes = shapes * np.exp(-np.clip(excess / (shapes * zeta(2, shapes) - ~held), -2, 2))
-        shapes = np.where(fixed.get(_SHAPES, False) | (counts == 0), params[_SHAPES], shapes)
-        return {_SHAPES: shapes, _RATES: np.where(counts == 0, rates, shapes / means) / self.means}
+        idle = unseen(counts, stats)
+        shapes = np.where(fixed.get(_SHAPES, False) | idle, params[_SHAPES], shapes)
+        return {_SHAPES: shapes, _RATES: np.where(idle, rates, shapes / means) / self.means}
 
     def gradient(self, params: Params, stats: Stats) -> Params:
         counts, sums, logs = np.split(stats[_SUMS], 3, axis=-1)
@@ -84,8 +85,11 @@ class Gamma(Family):
         return {_SHAPES: by_shape, _RATES: counts * shapes - rates * sums}
 
     def flaws(self, params: Params, stats: Stats, fixed: Fixed) -> Flaws:
-        sizes = stats[_SUMS][..., : len(self.columns)].max(-1)
+        sizes = rows_of(stats[_SUMS][..., : len(self.columns)], stats)
         return spikes(sizes, params[_SHAPES] / params[_RATES] ** 2, self.schema, known=fixed.get(_SHAPES))
+
+    def cautions(self, params: Params, stats: Stats) -> list[str]:
+        return unseen_cautions(self.columns, stats[_SUMS][..., : len(self.columns)], stats)
 
     def impute(self, params: Params, rows: Rows, posteriors: Array) -> dict[str, Array]:
         return expected(self.columns, params[_SHAPES][0] / params[_RATES][0], posteriors)

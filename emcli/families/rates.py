@@ -11,7 +11,7 @@ from emcli.data.rows import Rows
 from emcli.data.schema import Schema
 from emcli.domains import Domain, Positive, Rate, log, pseudo_likelihood, ratio
 from emcli.families.linear import expected, figures, filled, for_each, halves, paired, side_by_side, standardised
-from emcli.families.soundness import spikes
+from emcli.families.soundness import rows_of, spikes, unseen_cautions
 from emcli.options import Options
 from emcli.params import Block, Fixed, Params, Stats
 from emcli.protocol import Density, Family, Flaws
@@ -109,9 +109,11 @@ class Exponential(Rates):
         return self.block(observed, durations, 0.0)
 
     def flaws(self, params: Params, stats: Stats, fixed: Fixed) -> Flaws:
-        return spikes(
-            halves(stats[self.key])[0].max(-1), params[self.key] ** -2, self.schema, known=fixed.get(self.key)
-        )
+        sizes = rows_of(halves(stats[self.key])[0], stats)
+        return spikes(sizes, params[self.key] ** -2, self.schema, known=fixed.get(self.key))
+
+    def cautions(self, params: Params, stats: Stats) -> list[str]:
+        return unseen_cautions(self.columns, halves(stats[self.key])[0], stats)
 
     def impute(self, params: Params, rows: Rows, posteriors: Array) -> dict[str, Array]:
         return expected(self.columns, 1 / params[self.key][0], posteriors)

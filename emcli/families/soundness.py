@@ -3,7 +3,7 @@
 There is no floor on a variance: a component of many distinct rows is sound, however tight it is.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -11,11 +11,31 @@ from emcli.data.batch import Array
 from emcli.data.schema import Column
 from emcli.domains import ratio
 from emcli.families.linalg import SINGULAR, correlations, diagonal, eigen, whiten
+from emcli.params import Stats
 from emcli.protocol import Flaws
 
 _FLAT = 0.02  # of the pooled variance
 _SAME = 1e-4  # sds
 _SLACK = 1e-3  # Expected sizes fall just short of whole numbers.
+_TRACE = 1e-6  # of a row
+
+
+def rows_of(mass: Array, stats: Stats) -> Array:
+    """Each component's size, given its `mass` in some columns. Its rows may be observed in other columns only."""
+    return np.maximum(mass.max(-1), stats.get("sizes", 0))
+
+
+def unseen(mass: Array, stats: Stats) -> Array:
+    """The columns of which a component has next to no share. There it would shrink onto its least unlikely row."""
+    return mass <= _TRACE * np.minimum(rows_of(mass, stats), 1)[..., None]
+
+
+def unseen_cautions(columns: Sequence[str], mass: Array, stats: Stats) -> list[str]:
+    return [
+        f"A component has no observed value of '{name}', so the data says nothing of its parameters there."
+        for name, is_unseen in zip(columns, unseen(mass, stats)[0].any(0), strict=True)
+        if is_unseen
+    ]
 
 
 def spikes(
