@@ -103,7 +103,7 @@ def read(layout: Layout, tree: Mapping[str, Any], labels: Mapping[Path, Any], or
 
 
 def _numbers(value: Any, shape: tuple[int, ...], place: str) -> Any:
-    wanted = " × ".join(map(str, shape)) + " numbers" if shape else "one number"
+    wanted = " × ".join(map(str, shape)) + " numbers" if np.prod(shape) > 1 else "one number"
     try:
         numbers = np.array(value, dtype=float)
     except (ValueError, TypeError, OverflowError):

@@ -141,7 +141,7 @@ class Model(Protocol):
         return self.expect(params, self.prepare(rows))
 
     def examine(self, params: Params, data: Shards[Rows]) -> dict[str, Any]:
-        """Its own entries under "fit" that take another look at the data."""
+        """Its own entries under "fit" that take another look at the data. Any "cautions" become warnings."""
         return {}
 
     def cautions(self, params: Params, stats: Stats) -> list[str]:

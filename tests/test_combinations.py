@@ -3,8 +3,11 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
+
+import emcli
 
 CLASS = np.arange(60) // 30
 X, Y = np.random.default_rng(0).normal(size=(2, 60)).round(3) + np.outer([4, -3], CLASS)
@@ -133,3 +136,17 @@ def test_an_earlier_fit_starts_another_covariance(fit, first, second):
         fit("gmm", columns, k=2, covariance=second),
     )
     assert onward.json["fit"]["log_likelihood"] == pytest.approx(fresh.json["fit"]["log_likelihood"])
+
+
+@pytest.mark.parametrize(("options", "words"), [({"columns": "b,c"}, "other columns"), ({"k": 3}, "with k = 2")])
+def test_an_earlier_fit_of_another_shape_is_refused(tmp_path, options, words):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 3)), columns=list("abc"))
+    emcli.fit("kmeans", frame, k=2, columns="a,b").save(tmp_path / "fit.json")
+    with pytest.raises(emcli.InputError, match=words):
+        emcli.fit("kmeans", frame, init=tmp_path / "fit.json", **options)
+
+
+def test_given_values_can_be_evaluated_on_one_row():
+    init = {"weights": [1], "means": [[0, 0]], "covariances": [np.eye(2)]}
+    result = emcli.fit("gmm", [[1.0, 2.0]], init=init, max_iter=0).to_dict()
+    assert result["fit"]["log_likelihood"] == pytest.approx(-np.log(2 * np.pi) - 2.5)

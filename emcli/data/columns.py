@@ -78,6 +78,7 @@ class Chooser:
         """The modelled columns, each with its family. `constants` keeps numeric columns that do not vary."""
         options, chosen = self.options, {}
         named = options.families or {}
+        constants |= bool(options.init) and options.max_iter == 0  # Given values can be evaluated on any rows.
         asked = options.columns and [name for name in options.columns if name not in options.exclude]
         for name in asked or self.spare():
             seen = self.surveys[name]
@@ -97,7 +98,8 @@ class Chooser:
                     self._refuse_guess(name, seen)
                 chosen[name] = family
             elif seen.is_text and not demanded and not (family in _COINS and seen.distinct <= 2):
-                self.leave_out(name, "it is text, and this model needs numbers")
+                needs = "a column for each toss" if family in _COINS else "numbers"
+                self.leave_out(name, f"it is text, and this model needs {needs}")
             elif seen.distinct == 1 and not seen.word and family in _CONTINUOUS and not constants:
                 if demanded and len(asked or named) == 1:
                     raise InputError(f"{self.source}: column '{name}' is constant, so it has no variance to fit.")

@@ -54,7 +54,7 @@ def build_dataset(
         rows = rows.map(partial(_reweighted, factor))
         schema = reduce(combine, rows.gather(partial(summarise, schema)))
     if counts["unusable_rows"]:
-        lacking = listing(having(schema, "given"))
+        lacking = listing(name for name in having(schema, "given") if schema[name].missing)
         monitor.warn(f"{counted(counts['unusable_rows'], 'row')} cannot be used, for lack of a value in {lacking}.")
     if not any(schema[name].observed for name in having(schema, "modelled")):
         raise InputError(f"{sizes[0][0]}: no row has all that this model needs. Check the missing cells.")

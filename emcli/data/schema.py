@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
+from emcli.data.batch import Array
 from emcli.data.rows import Rows, present
 from emcli.data.survey import count_codes
 
@@ -59,16 +60,25 @@ def summarise(schema: Schema, rows: Rows) -> Schema:
             counts = count_codes(values, len(column.categories), weight)
             summary[name] = replace(column, observed=observed, counts=tuple(counts.tolist()))
         elif observed:
-            ordered = np.sort(values)
-            steps = np.diff(ordered)
-            gap = float(steps.min(where=steps > 0, initial=ordered[-1] - ordered[0]))
-            mean = float(ordered[0] + np.average(values - ordered[0], weights=weight))
-            variance = float(np.average((values - mean) ** 2, weights=weight))
-            low, high = float(ordered[0]), float(ordered[-1])
-            summary[name] = replace(
-                column, observed=observed, mean=mean, variance=variance, low=low, high=high, gap=gap
-            )
+            summary[name] = replace(column, observed=observed, **_figures(values, weight, observed))
     return summary
+
+
+def _figures(values: Array, weights: Array | None, observed: float) -> dict[str, Any]:
+    ordered = np.sort(values)
+    low, high, steps = float(ordered[0]), float(ordered[-1]), ordered[1:] - ordered[:-1]
+    steps[steps == 0] = high - low
+    residuals = values - low
+    rise = float(residuals.sum() if weights is None else residuals @ weights) / observed
+    residuals -= rise
+    variance = float(residuals @ (residuals if weights is None else residuals * weights)) / observed
+    return {
+        "mean": low + rise,
+        "variance": variance,
+        "low": low,
+        "high": high,
+        "gap": float(steps.min(initial=high - low)),
+    }
 
 
 def combine(first: Schema, second: Schema) -> Schema:

@@ -215,7 +215,7 @@ class Search:
 
     def _finish(self, level: Level, runs: list[Run], last: bool, rival: Run | None = None) -> list[Run]:
         """Climb to the top, but give up on runs that cannot catch a sound one that has arrived."""
-        patience = 12 if level.problem.cost < 100 * _CHEAP_PASS else 4
+        patience = 12 if level.problem.cost < 10 * _CHEAP_PASS else 5
         for step, climbing in enumerate(climb(level.problem, runs, level.rules)):
             if last and len(runs) == 1:
                 self.follow(runs[0])

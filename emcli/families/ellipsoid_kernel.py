@@ -73,8 +73,9 @@ def _add_four(sums: Any, at: int, a: Any, b: Any, c: Any, d: Any) -> None:
 def _add_products(left: Any, right: Any, size: int, length: int, sums: Any) -> None:
     """sums[a, b, lane] += Σ left[a] · right[b] for b ≤ a at least, in blocks of 3 × 4 that fill the registers."""
     stride = size + 3
-    for a in range(0, size, 3):
-        for b in range(0, min(a + 3, size), 4):
+    # From the bottom up, so that the block with spare rows is the narrowest. They read zeros, and land before row 0.
+    for a in range(size - 3, -3, -3):
+        for b in range(0, a + 3, 4):
             s0 = s1 = s2 = s3 = t0 = t1 = t2 = t3 = u0 = u1 = u2 = u3 = _splat4(0.0)
             for i in range(0, length, 4):
                 here, there = a * CHUNK + i, b * CHUNK + i
@@ -104,7 +105,7 @@ def moments() -> Any:
         work (2, d + 4, 128) and sums (d + 4, d + 4, 4) are zeros, and `chosen` has room for every row.
         """
         d, (components, rows) = tiles.shape[1], weights.shape
-        x, e, weighted = flat(tiles), flat(work[0]), flat(work[1])
+        x, e, weighted, lower = flat(tiles), flat(work[0]), flat(work[1]), flat(sums[2:])
         for i in range(CHUNK):
             e[i] = 1.0
         for c in range(components):
@@ -145,11 +146,11 @@ def moments() -> Any:
                     share = _load16(weighted, i)
                     for j in range(1, d + 1):
                         store(weighted, j * CHUNK + i, share * _load16(e, j * CHUNK + i))
-                _add_products(weighted, e, d + 1, length, flat(sums))
+                _add_products(weighted, e, d + 1, length, lower)
             for a in range(d + 1):
                 for b in range(a + 1):
-                    out[c, a, b] = total(_load4(flat(sums), 4 * (a * (d + 4) + b)))
-                    store(flat(sums), 4 * (a * (d + 4) + b), _splat4(0.0))
+                    out[c, a, b] = total(_load4(lower, 4 * (a * (d + 4) + b)))
+                    store(lower, 4 * (a * (d + 4) + b), _splat4(0.0))
         return 0.0
 
     return run

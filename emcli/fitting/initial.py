@@ -33,8 +33,14 @@ def inheriting(options: Options, earlier: Saved) -> Options:
     keys = [key for key in declarations(options.model) if DECLARATIONS[key].panel in (MODEL, TEXT) or key in _INHERITED]
     unset = [key for key in keys if key not in _NOT_INHERITED and getattr(options, key) == getattr(Options, key)]
     options = replace(options, **{key: getattr(earlier.options, key) for key in unset})
-    if options.columns and sorted(options.columns) == sorted(earlier.options.columns or ()):
+    if sorted(options.columns or ()) == sorted(earlier.options.columns or ()):
         options = replace(options, columns=earlier.options.columns)  # Means and centres go by position.
+    elif {"means", "centers"} & earlier.document["parameters"].keys():
+        raise InputError(f"--init {options.init} is a fit of other columns. Leave out --columns, or --init.")
+    if options.k != earlier.options.k:
+        raise InputError(
+            f"--init {options.init} is a fit with k = {earlier.options.components}. Leave out -k, or --init."
+        )
     known = {name: c.categories for name, c in earlier.schema.items() if c.categories and c.role != "label"}
     return replace(options, categories={**known, **(options.categories or {})} or None)
 

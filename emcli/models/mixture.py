@@ -78,7 +78,7 @@ class Mixture(Model):
         return merged(rows, (*self.family.reads, *self.membership.given))
 
     def _parts(self, rows: Rows) -> Iterator[Rows]:
-        length = int(np.clip(_CACHE // (self.whole.width + self.k), 512, 16_000)) * rows.n_units // max(rows.size, 1)
+        length = int(np.clip(_CACHE // (self.whole.width + self.k), 512, 30_000)) * rows.n_units // max(rows.size, 1)
         for first in range(0, max(rows.n_units, 1), max(length, 1)):
             yield rows.take(slice(first, first + max(length, 1)))
 
