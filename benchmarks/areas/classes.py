@@ -19,7 +19,9 @@ def bootstrap(bench: Bench) -> Comparison:
 
     data, replicates = SAMPLES / "gss82.csv", bench.size(200)
     ours = bench.fit("lca", data, "-k", "2..3", "--bootstrap", replicates, value=three_classes)
-    return Comparison.of_likelihoods(ours, bench.peer("stepmix_bootstrap", data, 2, replicates, TOLERANCE))
+    return Comparison.of_likelihoods(
+        ours, bench.peer("stepmix_bootstrap", data, 2, replicates, TOLERANCE, patience=3.6)
+    )
 
 
 def regression(bench: Bench, family: str) -> Comparison:

@@ -136,6 +136,8 @@ class _Climbers:
 
     def _count_quiet(self, gain: Array, accepted: Array) -> None:
         """The stopping rule. A small gain proves nothing on a plateau; the gain still to come must be small."""
+        if not self.enough:
+            return
         if self.accelerator:
             to_come = self.accelerator.to_come
         else:  # Aitken: gains that shrink by a steady ratio sum to this.
@@ -143,7 +145,7 @@ class _Climbers:
             to_come[(gain <= 0) | self._still()] = 0
         quiet = np.where(np.maximum(to_come, gain) < self.enough, self.quiet + 1, 0)
         quiet[(to_come < 1e-4 * self.enough) | ((to_come < 0.1 * self.enough) & (gain < 3 * self.enough))] = 2
-        self.quiet = np.where(accepted & (self.enough > 0), quiet, self.quiet)
+        self.quiet = np.where(accepted, quiet, self.quiet)
         self.last_gain = np.where(accepted, gain, self.last_gain)
 
     def _still(self) -> Array:

@@ -7,7 +7,9 @@ on vectors, good to 14 digits.
 import math
 from typing import Any
 
+import numpy as np
 from numba import njit
+from numpy.polynomial import Chebyshev, Polynomial
 
 from emcli.runtime.compiled import JIT
 from emcli.runtime.lanes import exponent, flat, lanes, power_of_two, store, where_less
@@ -20,8 +22,12 @@ _ROUNDER = 1.5 * 2**52  # Adding it and taking it off again rounds to a whole nu
 # Posteriors below 2^−433 (1e-130) are zero, so that their products are never subnormal, which is slow. The power of
 # two is taken that much too small, so that it reaches zero there, and the polynomial that much too large.
 _LOWEST = -433
-_EXP = tuple(2.0 ** (1023 + _LOWEST) / math.factorial(n) for n in range(11, -1, -1))
-_ARTANH = tuple(2 / n for n in range(17, 0, -2))
+_SCALE = 2.0 ** (1023 + _LOWEST)
+# Interpolation at Chebyshev points needs fewer terms than the series, for (exp(r) − 1)/r and 2 artanh(s)/s.
+_GROWTH = Chebyshev.interpolate(lambda r: np.expm1(r) / r, 9, (-_LN_2 / 2, _LN_2 / 2)).convert(kind=Polynomial)
+_EXP = (*(_SCALE * _GROWTH.coef[::-1]).tolist(), _SCALE)
+_RATIO = Chebyshev.interpolate(lambda z: 2 * np.arctanh(z**0.5) / z**0.5, 6, (0, 0.03)).convert(kind=Polynomial)
+_ARTANH = tuple(_RATIO.coef[::-1].tolist())
 
 
 @njit(inline="always", **JIT)

@@ -28,6 +28,8 @@ JIT = _FLAGS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}  # Python 
 
 _Signature = tuple[tuple[Any, int], ...]  # each argument's type and number of axes; an integer has -1
 _Entry = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_char_p)
+# In NumPy's C structure, the data's address follows the object header. Asking `.ctypes.data` takes four times as long.
+_DATA, _word_at = object.__basicsize__, ctypes.c_int64.from_address
 _loading = threading.Lock()  # LLVM is not thread-safe
 _loaded: dict[tuple[Any, ...], tuple[Any, Any]] = {}
 
@@ -43,7 +45,7 @@ def kernel(module: str, name: str, *constants: int | bool) -> Callable[..., floa
             if isinstance(each, np.ndarray):
                 assert each.flags.c_contiguous
                 # numba's array: no owner, no parent, then size, item size, address, shape and strides.
-                words += (0, 0, each.size, each.itemsize, each.ctypes.data, *each.shape, *each.strides)
+                words += (0, 0, each.size, each.itemsize, _word_at(id(each) + _DATA).value, *each.shape, *each.strides)
                 kinds.append((each.dtype, each.ndim))
             else:
                 words.append(each)

@@ -14,7 +14,9 @@ from emcli.runtime.threads import Threads
 @contextmanager
 def open_cluster(options: Options, store: Store, threads: Threads) -> Iterator[Backend]:
     if not find_spec("distributed"):
-        raise InputError("--cluster needs Dask, which is not installed. Run: pip install 'emcli[cluster]'")
+        raise InputError(
+            "--cluster needs Dask, which is not installed. In emcli's folder, run: pip install '.[cluster]'"
+        )
     from emcli.engine.cluster.connection import connect
     from emcli.engine.cluster.crew import open_crew
     from emcli.engine.cluster.remote import Cluster
