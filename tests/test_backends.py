@@ -224,7 +224,7 @@ def test_an_address_that_cannot_work_is_refused(address):
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(emcli.InputError, match=r"emcli\[cluster\]"):
+    with pytest.raises(emcli.InputError, match=r"pip install '\.\[cluster\]'"):
         emcli.fit("gmm", SAMPLES / "faithful.csv", k=1, cluster="local")
 
 

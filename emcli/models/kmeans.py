@@ -116,7 +116,7 @@ class KMeans(Model):
         """For a range of k: the BIC of Gaussians with one variance, each row taken to be of its cluster."""
         inertia, n, cells = -float(stats["value"][0]), stats["n"][0], stats["seen"][0].sum()
         sizes, variance = stats["sizes"][0][stats["sizes"][0] > 0], max(inertia / cells, 1e-300)
-        deviance = cells * np.log(2 * np.pi * np.e * variance) - 2 * sizes @ np.log(sizes / n)
+        deviance = cells * (np.log(2 * np.pi * variance) + 1) - 2 * sizes @ np.log(sizes / n)
         return {"inertia": inertia + 0.0, "bic": float(deviance + self.k * (len(self.columns) + 1) * np.log(n or 1))}
 
     def _labels(self, params: Params, rows: Rows) -> Array:

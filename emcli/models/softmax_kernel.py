@@ -25,7 +25,7 @@ _LOWEST = -433
 _SCALE = 2.0 ** (1023 + _LOWEST)
 # Interpolation at Chebyshev points needs fewer terms than the series, for (exp(r) − 1)/r and 2 artanh(s)/s.
 _GROWTH = Chebyshev.interpolate(lambda r: np.expm1(r) / r, 9, (-_LN_2 / 2, _LN_2 / 2)).convert(kind=Polynomial)
-_EXP = (*(_SCALE * _GROWTH.coef[::-1]).tolist(), _SCALE)
+_EXP = (*(_SCALE * _GROWTH.coef[::-1].astype(float)).tolist(), _SCALE)
 _RATIO = Chebyshev.interpolate(lambda z: 2 * np.arctanh(z**0.5) / z**0.5, 6, (0, 0.03)).convert(kind=Polynomial)
 _ARTANH = tuple(_RATIO.coef[::-1].tolist())
 
