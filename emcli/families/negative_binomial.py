@@ -28,7 +28,7 @@ class NegativeBinomial(Family):
         self.columns, self.k, self.overall = tuple(names), k, positive_means(schema, names)
         self.least = 1e-10 / np.maximum(self.overall, 1)  # the dispersion of a Poisson, to every digit that matters
         # Starts that are much wider than the data would merge before they had narrowed.
-        self.usual = np.clip(figures(schema, names, "variance") / self.overall**2, self.least, 0.3)
+        self.usual = np.clip(figures(schema, names, "variance") / np.maximum(self.overall, 1e-20) ** 2, self.least, 0.3)
         self.blocks = {
             _MEANS: Block.by_column("means", Rate(self.overall), k, names),
             _DISPERSIONS: Block.by_column("dispersions", Positive(self.least), k, names),
