@@ -16,7 +16,7 @@ from emcli.domains import IMPOSSIBLE
 from emcli.errors import InputError
 from emcli.fitting.candidate import require_possible
 from emcli.params import Stats, add
-from emcli.result.saved import Saved, dumps
+from emcli.result.saved import Saved, dumps, shown_count
 
 
 def scores(application: Application, sources: Sequence[Source]) -> dict[Any, dict[str, Any]]:
@@ -69,4 +69,4 @@ def _figures(saved: Saved, stats: Stats) -> dict[str, Any]:
     figures.pop("bic", None)  # It judges a fit by the data that it was made from.
     if not all(math.isfinite(figure) for figure in figures.values() if isinstance(figure, float)):
         raise InputError(f"{saved.source} gives this data no finite score. Check that the two belong together.")
-    return figures | {"n": round(n) if abs(n - round(n)) < 1e-6 else n}
+    return figures | {"n": shown_count(n)}

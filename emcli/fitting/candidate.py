@@ -26,7 +26,7 @@ from emcli.monitor import Monitor
 from emcli.options import Options
 from emcli.params import Layout, Params, Stats, add, equal
 from emcli.protocol import Model, largest_first
-from emcli.result.saved import Saved, recipe_of
+from emcli.result.saved import Saved, recipe_of, shown_count
 from emcli.runtime.threads import Threads
 
 _HELD_OUT = 0.2  # of the units, where they choose k
@@ -52,8 +52,7 @@ class Candidate:
 
     @property
     def n(self) -> float:
-        n = float(self.stats["n"][0])
-        return round(n) if abs(n - round(n)) < 1e-6 else n
+        return shown_count(float(self.stats["n"][0]))
 
     @cached_property
     def figures(self) -> dict[str, Any]:

@@ -33,6 +33,11 @@ def schema_to_json(schema: Schema) -> dict[str, Any]:
     }
 
 
+def shown_count(n: float) -> float:
+    """A sum of weights, as a whole number where only rounding keeps it from being one."""
+    return round(n) if abs(n - round(n)) < 1e-6 else n
+
+
 def dumps(document: Any, *, one_line: bool = False) -> bytes:
     text = _compact(document) if one_line else _indented(document, "")
     return (text + "\n").encode(errors="replace")
