@@ -66,7 +66,7 @@ class Survey:
     def __add__(self, other: "Survey") -> "Survey":
         numbers = texts = None
         if self.numbers is not None and other.numbers is not None:
-            numbers = np.union1d(self.numbers, other.numbers)
+            numbers = distinct_numbers(np.concatenate([self.numbers, other.numbers]))
         if self.texts is not None and other.texts is not None:
             texts = self.texts + other.texts
         observed = self.observed + other.observed
@@ -126,11 +126,11 @@ def _survey_batch(unused: frozenset[str], batch: Batch) -> tuple[str, dict[str, 
 def _survey_numbers(cells: Array) -> Survey:
     missing = np.isnan(cells)
     values = cells[~missing] if missing.any() else cells
-    numbers = np.unique(values[: 4 * _MOST_FRACTIONS])
+    numbers = distinct_numbers(values[: 4 * _MOST_FRACTIONS])
     if len(numbers) > _MOST_FRACTIONS and (numbers != np.rint(numbers)).any():
         unique = len(numbers) == min(len(values), 4 * _MOST_FRACTIONS)
         return Survey(len(values), len(values), whole=False, unique=unique, numbers=None)
-    numbers = np.unique(values)
+    numbers = distinct_numbers(values)
     whole = bool((numbers == np.rint(numbers)).all())
     return Survey(len(values), len(values), whole=whole, unique=len(numbers) == len(values), numbers=numbers)
 
@@ -148,6 +148,11 @@ def _survey_labels(cells: Labels, batch: Batch) -> Survey:
         row = int(np.array([text in words for text in cells.texts] + [False])[cells.codes].argmax())
         found.word = cells.texts[cells.codes[row]], batch.place(row)
     return found
+
+
+def distinct_numbers(values: Array) -> Array:
+    """In order. Asked for the values alone, np.unique imports numpy.ma, which takes longer than a small fit."""
+    return np.unique(values, return_counts=True)[0]
 
 
 def count_codes(codes: Array, size: int, weights: Array | None = None) -> Array:

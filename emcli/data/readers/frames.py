@@ -77,6 +77,6 @@ def _array_columns(source: Source, name: str) -> tuple[Sequence[Any] | None, lis
     if array.ndim not in (1, 2):
         what = f"an array of {array.ndim} dimensions" if array.ndim else f"a {type(source).__name__}"
         raise InputError(f"Cannot read {what} as a table. Give a path, a DataFrame, or an array of rows and columns.")
-    if np.ma.is_masked(source):
+    if hasattr(source, "mask") and np.any(source.mask):
         array = np.where(source.mask, np.nan if array.dtype.kind == "f" else np.array(None), array)
     return None, [array] if array.ndim == 1 else list(array.T)

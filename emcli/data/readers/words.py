@@ -7,9 +7,7 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
 
-from emcli.data import arrow
 from emcli.data.batch import Array, Batch, Cells, Labels, Origin
 from emcli.data.cells import encoded
 from emcli.data.regroup import units_of
@@ -51,6 +49,10 @@ def _segmented(chinese: str) -> list[str]:
 
 def count_words(texts: Sequence[bytes], keep_case: bool, origin: Origin, names: Sequence[str]) -> Batch:
     """Documents in UTF-8, as a batch. Arrow splits them at spaces, so Python sees each distinct piece only once."""
+    import pyarrow.compute as pc
+
+    from emcli.data import arrow
+
     pieces = pc.ascii_split_whitespace(arrow.dictionary_array(np.arange(0), texts).dictionary)
     distinct = arrow.labels(pc.dictionary_encode(pieces.values))
     documents = np.arange(len(texts)).repeat(np.diff(arrow.filled(pieces.offsets, np.int32, 0)))
