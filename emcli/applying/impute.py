@@ -8,7 +8,6 @@ import numpy as np
 
 from emcli.applying.application import Application, Part, line_numbers
 from emcli.applying.lines import Lines, in_input_order, merged
-from emcli.applying.possible import refuse_impossible
 from emcli.data.batch import Array, Cells, Labels, Source
 from emcli.data.cells import as_labels, is_missing
 from emcli.data.names import find_column
@@ -16,6 +15,7 @@ from emcli.data.output import decoded
 from emcli.data.rows import present
 from emcli.data.schema import having
 from emcli.errors import InputError, counted
+from emcli.result.possible import refuse_impossible
 from emcli.result.saved import Saved
 
 

@@ -11,7 +11,6 @@ import numpy as np
 from emcli.applying.application import Application, Part, line_numbers, stand_in
 from emcli.applying.arguments import Names, names_of
 from emcli.applying.lines import Lines, in_input_order, merged
-from emcli.applying.possible import refuse_impossible
 from emcli.data import regroup
 from emcli.data.batch import Array, Batch, Cells, Labels, Source
 from emcli.data.names import find_column
@@ -19,7 +18,7 @@ from emcli.data.readers.request import BATCH_ROWS
 from emcli.data.readers.words import WORD
 from emcli.data.rows import Rows
 from emcli.errors import InputError, counted
-from emcli.fitting.candidate import require_possible
+from emcli.result.possible import refuse_impossible, require_possible
 from emcli.result.saved import Saved
 
 T = TypeVar("T")

@@ -14,8 +14,8 @@ from emcli.data.dataset import without_weightless
 from emcli.data.schema import having
 from emcli.domains import IMPOSSIBLE
 from emcli.errors import InputError
-from emcli.fitting.candidate import require_possible
 from emcli.params import Stats, add
+from emcli.result.possible import require_possible
 from emcli.result.saved import Saved, dumps, shown_count
 
 
