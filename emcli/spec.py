@@ -64,6 +64,9 @@ def _syntax_error(error: yaml.YAMLError, text: str, source: str) -> InputError:
     line = "".join(text.splitlines()[mark.line : mark.line + 1])
     if "\t" in line[: len(line) - len(line.lstrip())]:
         return InputError(f"{source}, line {mark.line + 1} is indented with a tab, which YAML forbids. Use spaces.")
+    if "\xa0" in text or line.startswith("```"):
+        return InputError(f"{source}, line {mark.line + 1} is not YAML. Remove what was pasted along with the spec: "
+                          "lines with ``` and no-break spaces.")  # fmt: skip
     context = getattr(error, "context_mark", None)
     since = f", in what begins on line {context.line + 1}" if context and context.line != mark.line else ""
     return InputError(

@@ -122,8 +122,8 @@ def test_json_lines_may_leave_keys_out_but_not_add_them_late(tmp_path, monkeypat
     assert columns_of(read(path)) == {"a": [1.234e-12, None], "b": [None, "true"]}
     assert lines_of(read(path)) == [1, 3]
     monkeypatch.setattr("emcli.data.readers.request.BATCH_ROWS", 20)
-    path.write_text('{"a": 1}\n' * 30 + '{"b": 1}\n')
-    with pytest.raises(InputError, match="line 31: the key 'b'"):
+    path.write_text('{"a": 1}\n' * 1030 + '{"b": 1}\n')
+    with pytest.raises(InputError, match="line 1031: the key 'b'"):
         read(path)
 
 

@@ -7,11 +7,10 @@ import numpy as np
 
 from emcli.applying.lines import Lines
 from emcli.data.batch import Cells, Labels, Source
-from emcli.data.cells import EXACT_INTEGERS, Reading, is_missing
+from emcli.data.cells import EXACT_INTEGERS, Reading, category, is_missing
 from emcli.data.names import distinct_names, numbered_names
 from emcli.data.output import Table, data_frame, joined
 from emcli.data.readers.frames import IN_MEMORY, is_pandas
-from emcli.data.survey import category
 from emcli.monitor import Monitor
 
 if TYPE_CHECKING:

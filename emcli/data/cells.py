@@ -18,11 +18,25 @@ _NUMBER = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf|infinity)",
 _CODE = re.compile(r"0\d+|[+-]?\d{16,}", re.ASCII)
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_PLAIN_NUMBERS = re.compile(r"(?:-?(?:0|[1-9]\d{0,14})(?:\.\d+)?(?:e[+-]?\d+)?\n)*+", re.ASCII)  # one a line
+INVISIBLE = "\ufeff\u200b\u200e\u200f\u2060"  # a byte-order mark, and what else comes along with pasted text
+_TYPESET = str.maketrans("０１２３４５６７８９．－＋−", "0123456789.-+-", INVISIBLE)
 
 
 def is_number(text: str) -> bool:
     """Stricter than float(), which also takes '1_000', 'nan' and the digits of other scripts."""
     return _NUMBER.fullmatch(text) is not None
+
+
+def to_number(text: str) -> float | None:
+    return float(text) if is_number(text) else None
+
+
+def category(text: str) -> str:
+    """The label that a cell stands for: 1.0 is 1, but 01 is not."""
+    if "." in text and not re.match(r"[+-]?0\d", text) and (number := to_number(text)) is not None:
+        return number_label(number)
+    return text
 
 
 def with_point(text: str) -> str:
@@ -65,6 +79,13 @@ def as_labels(cells: Cells) -> Labels:
     return recoded(Labels(codes, ()), texts)
 
 
+def as_numbers(cells: Cells) -> Array:
+    """NaN for a word, too."""
+    if not isinstance(cells, Labels):
+        return cells
+    return np.array([*map(to_number, cells.texts), None], float)[cells.codes]
+
+
 def is_missing(cells: Cells) -> Array:
     return cells.codes < 0 if isinstance(cells, Labels) else np.isnan(cells)
 
@@ -93,10 +114,17 @@ class Reading:
 
     def labels(self, raw: Labels) -> Cells:
         """Cells from texts as the file has them."""
-        texts = [self._cleaned(text) for text in raw.texts]
+        texts = [None if text in self.markers else text for text in raw.texts]
+        filled = [text for text in texts if text is not None]
+        # One match for all, since a column of measurements has about as many texts as rows.
+        lines = "\n".join([*filled, ""])
+        plain = _PLAIN_NUMBERS.fullmatch(lines) and lines.count("\n") == len(filled)
+        if not plain:
+            texts = [self._cleaned(text) for text in raw.texts]
         if self.verbatim and not self._missing_numbers:
             return recoded(raw, texts)
-        values = [np.nan if text is None else _exact_number(text) for text in texts]
+        number = float if plain else _exact_number
+        values = [np.nan if text is None else number(text) for text in texts]
         if not (self.verbatim or raw.ordered or None in values):
             return self.numbers(np.array([*values, np.nan])[raw.codes])
         return recoded(raw, [self._label(text, value) for text, value in zip(texts, values, strict=True)])
@@ -114,7 +142,7 @@ class Reading:
         text = text.strip()
         if not (text.isascii() or self.verbatim):  # A Mac may spell é as two characters, and a typesetter − for -.
             text = unicodedata.normalize("NFC", text)
-            text = plain if is_number(self._pointed(plain := text.replace("−", "-"))) else text
+            text = plain if is_number(self._pointed(plain := text.translate(_TYPESET))) else text
         return None if text in self.markers else self._pointed(unguarded(text))
 
     def _pointed(self, text: str) -> str:
@@ -128,7 +156,6 @@ class Reading:
 
 def _exact_number(text: str) -> float | None:
     """None for a word, and for a code that a float would merge with another: 007, or a very long integer."""
-    if not is_number(text):
+    if (value := to_number(text)) is None:
         return None
-    value = float(text)
     return None if _CODE.fullmatch(text) and (text[0] == "0" or abs(value) >= EXACT_INTEGERS) else value

@@ -7,11 +7,12 @@ from typing import Any
 
 from emcli.catalog import FAMILIES
 from emcli.data.batch import Batch
+from emcli.data.cells import category
 from emcli.data.encode import not_a_number
 from emcli.data.names import find_column
 from emcli.data.schema import Column, Role
 from emcli.data.shards import Shards
-from emcli.data.survey import MOST_CATEGORIES, Survey, category, survey
+from emcli.data.survey import MOST_CATEGORIES, Survey, survey
 from emcli.errors import InputError, counted, listing
 from emcli.monitor import Monitor
 from emcli.options import Options, declarations, flag

@@ -6,11 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from emcli.data.batch import Array, Batch, Cells, Labels
-from emcli.data.cells import as_labels
+from emcli.data.cells import as_labels, as_numbers, category
 from emcli.data.names import find_column
 from emcli.data.rows import Rows, present
 from emcli.data.schema import Column, Schema, having
-from emcli.data.survey import category, to_number
 from emcli.errors import InputError, listing
 
 _LARGEST = 1e100  # Weighted sums of its square must not overflow.
@@ -58,12 +57,11 @@ def _blank_unusable(schema: Schema, rows: Rows) -> Rows:
 
 def _numbers(cells: Cells, name: str, batch: Batch) -> Array:
     if isinstance(cells, Labels):
-        numbers = [to_number(text) for text in cells.texts]
-        words = np.array([number is None for number in numbers] + [False])[cells.codes]
-        if words.any():
+        numbers = as_numbers(cells)
+        if (words := np.isnan(numbers) & (cells.codes >= 0)).any():
             row = int(words.argmax())
             raise InputError(not_a_number(name, cells.texts[cells.codes[row]], batch.place(row)))
-        cells = np.array([*numbers, None], float)[cells.codes]
+        cells = numbers
     if max(np.fmax.reduce(cells, initial=0), -np.fmin.reduce(cells, initial=0)) > _LARGEST:
         row = int((abs(cells) > _LARGEST).argmax())
         raise InputError(

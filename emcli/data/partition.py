@@ -7,12 +7,11 @@ from functools import partial
 import numpy as np
 
 from emcli.data.batch import Array, Batch
-from emcli.data.cells import as_labels, recoded
+from emcli.data.cells import as_labels, category, recoded
 from emcli.data.encode import cells_of
 from emcli.data.readers.request import batch_rows
 from emcli.data.regroup import concatenate, take, units_of
 from emcli.data.store import Kept
-from emcli.data.survey import category
 from emcli.errors import InputError
 
 Part = list[tuple[Kept[Batch], Array]]  # batches, each with its rows that belong to the group

@@ -9,7 +9,7 @@ from functools import partial, reduce
 import numpy as np
 
 from emcli.data.batch import Array, Batch, Labels, number_label
-from emcli.data.cells import is_number
+from emcli.data.cells import category, is_number, to_number
 from emcli.data.shards import Shards
 from emcli.errors import InputError, listing
 
@@ -17,10 +17,6 @@ MOST_CATEGORIES = 100_000
 _MOST_FRACTIONS = 256  # Numbers with decimals are no categories unless they are few, so counting them can stop early.
 # A number with a unit, a currency, a bound or separators; not a code (A12), a date or a time.
 _NEARLY_NUMBER = re.compile(r"(?:[^\w\s]{0,2}|ca?\.|approx\.?|about)\s*[+-]?\d+(?:[.,' ]\d+)*\s*[^\d\s]{0,6}")
-
-
-def to_number(text: str) -> float | None:
-    return float(text) if is_number(text) else None
 
 
 @dataclass
@@ -83,13 +79,6 @@ class Survey:
             self.order or other.order,
             self.word or other.word,
         )
-
-
-def category(text: str) -> str:
-    """The label that a cell stands for: 1.0 is 1, but 01 is not."""
-    if "." in text and not re.match(r"[+-]?0\d", text) and (number := to_number(text)) is not None:
-        return number_label(number)
-    return text
 
 
 def _natural_order(label: str) -> tuple[bool, float, str]:

@@ -11,19 +11,17 @@ from emcli.data.readers.dialect import (
     declared_delimiter,
     given_delimiter,
     guess_delimiter,
+    head_sample,
     is_numeric,
 )
-from emcli.data.readers.header import HEAD_LINES, find_header, no_rows
+from emcli.data.readers.header import find_header
 from emcli.data.readers.parser import Chunk, Parsed, Parser
 from emcli.data.readers.records import NO_DELIMITER, SPACES, Record, split_records, unclosed_quote
-from emcli.data.readers.request import Request, batch_rows
+from emcli.data.readers.request import Request, chunk_bytes, no_rows
 from emcli.data.readers.text import Text, count_lines
 from emcli.errors import counted
 from emcli.runtime.threads import map_ahead, thread_count
 
-_HEAD_CHARACTERS = 1 << 16  # Guessing runs in Python, so a wide table is judged by fewer lines.
-_FEWEST_HEAD_LINES = 50
-_MOST_CHUNK_BYTES = 1 << 24
 _MOST_CELL_BYTES = 1 << 26
 
 
@@ -37,11 +35,10 @@ def read_delimited(text: Text, request: Request) -> Iterator[Batch]:
     worded = worded_columns(header.body, readings)
     parser = Parser(text.name, readings, worded, delimiter, decimal, request.keep_empty_rows, spare_cells)
 
-    body = lines[header.body[0].line - text.line :]
-    chunk_bytes = batch_rows(len(readings)) * (sum(map(len, body)) + len(body)) // len(body)
+    size = chunk_bytes(lines[header.body[0].line - text.line :], len(readings))
     while text.line < header.body[0].line:
         text.read()
-    chunks = _chunks(text, min(chunk_bytes, _MOST_CHUNK_BYTES), delimiter)
+    chunks = _chunks(text, size, delimiter)
     yield from batches_of(map_ahead(parser.parse, chunks, thread_count(request.options)), parser, request)
 
 
@@ -83,17 +80,6 @@ def _delimiter(text: Text, request: Request) -> str:
     return delimiter
 
 
-def head_sample(text: Text) -> list[str]:
-    """The lines by which a table's layout is judged."""
-    lines, content, characters = text.head(HEAD_LINES), 0, 0
-    for index, line in enumerate(lines):
-        if line and not line.startswith("#"):
-            content, characters = content + 1, characters + len(line)
-        if content > _FEWEST_HEAD_LINES and characters > _HEAD_CHARACTERS:
-            return lines[:index]
-    return lines
-
-
 def _chunks(text: Text, size: int, delimiter: str) -> Iterator[Chunk]:
     closed = _closed_quotes(delimiter)
     while not text.at_end():
@@ -130,5 +116,5 @@ def _through_open_quote(data: bytes, text: Text, closed: re.Pattern[bytes], firs
 
 
 def _without_empty_end(data: bytes, delimiter: str) -> bytes:
-    content = len(data.rstrip(b" \t\n\x1a" + delimiter.encode()))  # 1a is the end-of-file mark of DOS.
+    content = len(data.rstrip(b" \t\n" + delimiter.encode()))
     return data[: data.index(b"\n", content) + 1] if content else b""

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from emcli.data.cells import MISSING, is_number, may_be_thousands, with_point
 from emcli.data.readers.records import NO_DELIMITER, SPACES, Record, split_records
 from emcli.data.readers.request import Request
+from emcli.data.readers.text import Text
 from emcli.errors import InputError
 from emcli.options import Options
 
@@ -15,6 +16,19 @@ _SPELLINGS = {word: mark for mark, word in DELIMITER_WORDS.items()} | {"\\t": "\
 _DECLARATION = re.compile(r'"?sep=(.)"?[,;\t]*', re.IGNORECASE)
 _COMMA_NUMBER = re.compile(r"[+-]?\d+(,\d+)?([eE][+-]?\d+)?")
 _LINES_TO_COMPARE = 100
+_HEAD_CHARACTERS = 1 << 16  # Guessing runs in Python, so a wide table is judged by fewer lines.
+_FEWEST_HEAD_LINES = 50
+
+
+def head_sample(text: Text) -> list[str]:
+    """The lines by which a table's layout is judged."""
+    lines, content, characters = text.head(), 0, 0
+    for index, line in enumerate(lines):
+        if line and not line.startswith("#"):
+            content, characters = content + 1, characters + len(line)
+        if content > _FEWEST_HEAD_LINES and characters > _HEAD_CHARACTERS:
+            return lines[:index]
+    return lines
 
 
 def declared_delimiter(line: str) -> str | None:

@@ -15,7 +15,7 @@ from emcli.data.names import find_column
 from emcli.data.readers.files import File, is_path, opened
 from emcli.data.readers.frames import IN_MEMORY, cell_text, read_in_memory
 from emcli.data.readers.request import Request
-from emcli.data.readers.tables import read_table_file
+from emcli.data.readers.tables import read_table_file, read_text_table
 from emcli.data.readers.text import Text
 from emcli.data.readers.words import count_words
 from emcli.errors import InputError, counted, listing
@@ -62,9 +62,7 @@ def _read_file(file: File, request: Request) -> Iterator[Batch]:
         return read_matrix_market(text, request, BATCH_BYTES // 8)
     if options.text and file.format != "text":
         if re.search(rf"(?<!\w){re.escape(options.text)}(?!\w)", "".join(text.head(1)), re.IGNORECASE):
-            from emcli.data.readers.delimited import read_delimited
-
-            return _from_table(read_delimited(text, _as_typed(request)), request)
+            return _from_table(read_text_table(text, _as_typed(request)), request)
         request.monitor.warn(f"{file.name} has no column '{options.text}', so each of its lines is a document.")
     return _read_lines(text, options)
 
@@ -72,9 +70,8 @@ def _read_file(file: File, request: Request) -> Iterator[Batch]:
 def _read_lines(text: Text, options: Options) -> Iterator[Batch]:
     if text.at_end():
         raise InputError(f"{text.name} is empty. Give a text with one document a line.")
-    while not text.at_end():
-        first = text.line
-        yield _numbered(text.read(BATCH_BYTES).split(b"\n")[:-1], first, text.name, "line", options)
+    for first, run in text.runs(BATCH_BYTES):
+        yield _numbered(run.split(b"\n")[:-1], first, text.name, "line", options)
 
 
 def _numbered(texts: Sequence[bytes], first: int, source: str, word: str, options: Options) -> Batch:
@@ -129,10 +126,8 @@ def _contents(folder: Path, names: list[str], request: Request) -> Iterator[tupl
     for done, name in enumerate(names):
         request.monitor.progress(f"Reading {folder}", done, len(names))
         with opened(folder / name) as file:
-            text, runs = Text(file, request.options.encoding, Monitor()), []
-            while not text.at_end():
-                runs.append(text.read(BATCH_BYTES))
-        yield name, b"".join(runs)
+            content = b"".join(run for _, run in Text(file, request.options.encoding, Monitor()).runs(BATCH_BYTES))
+        yield name, content
 
 
 def _from_table(tables: Iterable[Batch], request: Request) -> Iterator[Batch]:

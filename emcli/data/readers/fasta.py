@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from emcli.data.batch import Batch, Labels, Origin
-from emcli.data.readers.request import Request
+from emcli.data.readers.request import Request, no_rows
 from emcli.data.readers.symbols import SYMBOL, packed
 from emcli.data.readers.text import Text
 from emcli.data.regroup import units_of
@@ -68,14 +68,14 @@ def _filled_records(text: Text, request: Request) -> Iterator[tuple[str, bytearr
         else:
             empty.append(name)
     if not filled:
-        raise InputError(f"{text.name} has no sequences. Check that it is the right file, and complete.")
+        raise no_rows(text.name, "sequences")
     if empty:
         request.monitor.warn(f"{text.name}: left out the records without letters: {listing(empty)}.")
 
 
 def _records(text: Text) -> Iterator[tuple[str, bytearray]]:
     name, letters, number = None, bytearray(), 0
-    while run := text.read(_RUN_BYTES):
+    for _, run in text.runs(_RUN_BYTES):
         # Splitting gives letters, then a heading and its letters by turns.
         for index, part in enumerate(_HEADING.split(b"\n" + run)):
             if index % 2 == 0:

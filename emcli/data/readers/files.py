@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from io import BufferedReader, BytesIO, RawIOBase
+from io import BufferedReader, BytesIO, RawIOBase, TextIOWrapper
 from pathlib import PurePath
 from typing import Any, BinaryIO, cast
 
@@ -30,7 +30,7 @@ _SIGNATURES = {
     "excel": (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"),
     "stata": (b"<stata_dta>",),
     "spss": (b"$FL2", b"$FL3"),
-    "jsonl": (b'{"',),
+    "jsonl": (b'{"', b'[{"'),
     "fasta": (b">",),
     "mtx": (b"%%MatrixMarket",),
 }
@@ -54,7 +54,8 @@ class File:
     format: str | None  # None: text of some kind
     stored: BinaryIO  # as it lies on disk, which is what progress is measured in
     size: int | None  # None for a pipe
-    row_groups: range | None = None  # None: all of it
+    row_groups: range | None  # None: all of it
+    cleanup: ExitStack
 
     @property
     def is_plain(self) -> bool:
@@ -64,6 +65,14 @@ class File:
     def seekable(self) -> BinaryIO:
         """The content for a reader that jumps about in it."""
         return self.stream if self.is_plain else BytesIO(self.stream.read())
+
+    def decoded(self, encoding: str) -> TextIOWrapper:
+        try:
+            text = TextIOWrapper(self.stream, encoding, errors="surrogateescape")
+        except LookupError:
+            raise InputError(f"--encoding cannot be '{encoding}'. Give a name such as cp1252 or utf-16.") from None
+        self.cleanup.callback(text.detach)  # Else it would close standard input when it is collected.
+        return text
 
     def report(self, monitor: Monitor, bytes_read: int) -> None:
         monitor.progress(f"Reading {self.name}", self.stored.tell() if self.size else bytes_read, self.size)
@@ -86,7 +95,7 @@ def opened(source: Source, format: str | None = None) -> Iterator[File]:
                 stream = stack.enter_context(BufferedReader(gzip.GzipFile(fileobj=stored)))
             size = os.fstat(stored.fileno()).st_size if path != "-" and stored.seekable() else None
             groups = source.groups if isinstance(source, RowGroups) else None
-            yield File(name, stream, format or _format(path, stream.peek(16)), stored, size or None, groups)
+            yield File(name, stream, format or _format(path, stream.peek(16)), stored, size or None, groups, stack)
         except (EOFError, zlib.error, gzip.BadGzipFile):
             raise InputError(f"{name} is a damaged or truncated gzip file. Download or compress it again.") from None
 
@@ -130,5 +139,7 @@ def format_by_name(path: str) -> str | None:
 
 
 def _format(path: str, start: bytes) -> str | None:
-    by_content = (format for format, signatures in _SIGNATURES.items() if start.startswith(signatures))
-    return format_by_name(path) or next(by_content, None)
+    named = format_by_name(path)
+    found = next((format for format, signatures in _SIGNATURES.items() if start.startswith(signatures)), None)
+    # People call any export .csv, but a header may well begin with >50K.
+    return found if found and (not named or (named == "csv" and found != "fasta")) else named

@@ -8,8 +8,7 @@ import numpy as np
 from emcli.data.batch import Array, Batch, Cells, Labels, Origin, Source
 from emcli.data.cells import Reading, encoded
 from emcli.data.names import distinct_names, numbered_names
-from emcli.data.readers.header import no_rows
-from emcli.data.readers.request import Request, batch_rows
+from emcli.data.readers.request import Request, batch_rows, no_rows
 from emcli.errors import InputError
 
 IN_MEMORY = "the data"

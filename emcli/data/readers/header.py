@@ -8,10 +8,9 @@ from emcli.data.cells import with_point
 from emcli.data.names import distinct_names, numbered_names
 from emcli.data.readers.dialect import is_numeric, usual_length
 from emcli.data.readers.records import Record
-from emcli.data.readers.request import Request
+from emcli.data.readers.request import Request, no_rows
 from emcli.errors import InputError, counted, listing
 
-HEAD_LINES = 1000
 _MOST_TITLES = 30
 _YEARS = range(1800, 2200)
 
@@ -55,10 +54,6 @@ def find_header(head: Sequence[Record], source: str, request: Request, word: str
     # Empty rows right below a header are steps too, in a sequence.
     above = records[start - 1].line if request.keep_empty_rows and start > first_row else records[start].line - 1
     return Header(names, [record for record in head if record.line > above])
-
-
-def no_rows(source: str) -> InputError:
-    return InputError(f"{source} has no rows of data. Check that it is the right file, and complete.")
 
 
 class _Head:

@@ -6,12 +6,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from emcli.data.batch import Array, Batch, Labels, Origin
-from emcli.data.cells import encoded, is_number
+from emcli.data.cells import category, encoded, is_number
 from emcli.data.readers.files import opened
 from emcli.data.readers.request import Request
 from emcli.data.readers.text import Text, lines_of
 from emcli.data.readers.words import bags, folded
-from emcli.data.survey import category
 from emcli.errors import InputError, counted
 from emcli.monitor import Monitor
 
@@ -83,8 +82,8 @@ def _header(text: Text) -> tuple[int, tuple[int, int], int]:
 
 def _entries(text: Text, width: int, shape: tuple[int, int]) -> Iterator[Array]:
     """Runs of (row, column, count)."""
-    while not text.at_end():
-        first, lines = text.line, lines_of(text.read(1 << 20))
+    for first, run in text.runs():
+        lines = lines_of(run)
         if (entries := _parsed(lines, width, shape)) is None:
             wrong = next(at for at, line in enumerate(lines) if _parsed([line], width, shape) is None)
             cells = lines[wrong].split()

@@ -16,8 +16,7 @@ from emcli.data.cells import EXACT_INTEGERS, Reading, encoded
 from emcli.data.names import distinct_names
 from emcli.data.readers.files import File, unreadable_as
 from emcli.data.readers.frames import cell_text
-from emcli.data.readers.header import no_rows
-from emcli.data.readers.request import Request, batch_rows
+from emcli.data.readers.request import Request, batch_rows, no_rows
 from emcli.data.store import Store
 from emcli.options import Options
 

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 from emcli.data.cells import MISSING, Reading
 from emcli.data.names import find_column
+from emcli.errors import InputError
 from emcli.monitor import Monitor
 from emcli.options import Options
 
 BATCH_ROWS = 65_536
 _BATCH_CELLS = 1 << 20
+_MOST_CHUNK_BYTES = 1 << 24
 
 
 @dataclass(frozen=True)
@@ -42,3 +44,12 @@ class Request:
 def batch_rows(width: int) -> int:
     """Wide tables get fewer rows a batch, so that a batch stays small in memory."""
     return max(16, min(BATCH_ROWS, _BATCH_CELLS // max(width, 1)))
+
+
+def chunk_bytes(lines: Sequence[str], width: int) -> int:
+    """How much of a text makes a batch, if its rows are like these."""
+    return min(batch_rows(width) * (sum(map(len, lines)) + len(lines)) // len(lines), _MOST_CHUNK_BYTES)
+
+
+def no_rows(source: str, what: str = "rows of data") -> InputError:
+    return InputError(f"{source} has no {what}. Check that it is the right file, and complete.")

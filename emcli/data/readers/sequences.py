@@ -9,17 +9,15 @@ import numpy as np
 from emcli.data.batch import Batch, Origin, Source
 from emcli.data.cells import is_number
 from emcli.data.groups import grouped
-from emcli.data.readers.delimited import head_sample, read_delimited
-from emcli.data.readers.dialect import declared_delimiter, guess_delimiter, is_numeric
+from emcli.data.readers.dialect import declared_delimiter, guess_delimiter, head_sample, is_numeric
 from emcli.data.readers.fasta import read_fasta
 from emcli.data.readers.files import File, is_path, opened
 from emcli.data.readers.frames import IN_MEMORY, cell_text, is_pandas, read_in_memory
-from emcli.data.readers.header import HEAD_LINES
 from emcli.data.readers.records import split_records
 from emcli.data.readers.request import Request
 from emcli.data.readers.symbols import SYMBOL, packed, read_symbols, symbol_batches
-from emcli.data.readers.tables import read_table_file
-from emcli.data.readers.text import Text
+from emcli.data.readers.tables import read_table_file, read_text_table
+from emcli.data.readers.text import HEAD_LINES, Text
 from emcli.data.regroup import concatenate, units_of
 from emcli.errors import InputError
 from emcli.monitor import Monitor
@@ -49,11 +47,11 @@ def _read_file(file: File, request: Request) -> Iterator[Batch]:
     if format not in ("fasta", "text", None):
         return _as_sequences(read_table_file(file, request), options)
     text = Text(file, options.encoding, request.monitor)
-    head = text.head(HEAD_LINES)
+    head = text.head()
     if format == "fasta" or (format is None and next(filter(str.strip, head), "").startswith(">")):
         return read_fasta(text, request)
     if format is None and not options.symbols and _is_table(head_sample(text), text.name, request):
-        return _as_sequences(read_delimited(text, request), options)
+        return _as_sequences(read_text_table(text, request), options)
     return read_symbols(text.numbered_lines(), head, text.name, request)
 
 

@@ -9,10 +9,11 @@ from emcli.data.batch import Batch, number_label
 from emcli.data.readers.delimited import batches_of, worded_columns
 from emcli.data.readers.dialect import decimal_mark
 from emcli.data.readers.files import File, unreadable_as
-from emcli.data.readers.header import HEAD_LINES, find_header, no_rows
+from emcli.data.readers.header import find_header
 from emcli.data.readers.parser import Parser
 from emcli.data.readers.records import COMMENT, Record
-from emcli.data.readers.request import Request, batch_rows
+from emcli.data.readers.request import Request, batch_rows, no_rows
+from emcli.data.readers.text import HEAD_LINES
 from emcli.errors import listing
 
 _SHARE_OF_FULLEST = 0.25  # A sheet with fewer cells is a cover, a summary or a page of notes.

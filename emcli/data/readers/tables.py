@@ -48,6 +48,10 @@ def read_table_file(file: File, request: Request) -> Iterator[Batch]:
             kind = "FASTA, which hmm reads" if file.format == "fasta" else "Matrix Market, which plsa and lda read"
             raise InputError(f"{file.name} is {kind}, and not a table. If it is a table, give --format csv.")
         case _:
-            from emcli.data.readers.delimited import read_delimited
+            return read_text_table(Text(file, request.options.encoding, request.monitor), request)
 
-            return read_delimited(Text(file, request.options.encoding, request.monitor), request)
+
+def read_text_table(text: Text, request: Request) -> Iterator[Batch]:
+    from emcli.data.readers.delimited import read_delimited
+
+    return read_delimited(text, request)

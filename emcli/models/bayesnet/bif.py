@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 from emcli.data.batch import Array
+from emcli.data.cells import to_number
 from emcli.data.readers.files import opened
-from emcli.data.survey import to_number
 from emcli.errors import InputError, counted, listing, suggestion
 from emcli.models.bayesnet.network import Network, parents_first
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 from emcli.data.batch import Batch
-from emcli.data.cells import MISSING
+from emcli.data.cells import MISSING, category
 from emcli.data.columns import MANY_VALUES, Chooser
 from emcli.data.names import find_column
 from emcli.data.schema import Column, Schema
 from emcli.data.shards import Shards
-from emcli.data.survey import MOST_CATEGORIES, category
+from emcli.data.survey import MOST_CATEGORIES
 from emcli.errors import InputError, listing, suggestion
 from emcli.models.bayesnet.bif import read_bif
 from emcli.models.bayesnet.network import Network, parents_first
