@@ -41,9 +41,6 @@ class Plan:
     unit: float = 1.0  # a large change of the objective for one observation; tolerances are in this unit
     tol: float = 1e-9
     max_iter: int = 20_000
-    # Its E-step also updates estimates that a shard keeps for its own units, in the array `state`. So prepared shards
-    # serve one start, and no pass may be repeated or left out.
-    stateful: bool = False
 
 
 class Shard(Protocol):
@@ -85,14 +82,6 @@ class Model(Protocol):
     def loosen(self, params: Params) -> Params:
         """An optimum of a sample as a start on more data, which may hold what the sample gave no chance."""
         return params
-
-    def warm_up(self) -> "Model | None":
-        """If it is stateful: a model with the same parameters and shards, whose optimum is a better start."""
-        return None
-
-    def settle(self, params: Params, shard: Any) -> None:
-        """If it is stateful: make the state of a fresh shard suit parameters that were not estimated with it."""
-        return
 
     def expect(self, params: Params, shard: Any) -> Stats:
         """Expected statistics. Among them: "value", the objective; "n", the observations; "sizes", if it has any."""
@@ -141,10 +130,10 @@ class Model(Protocol):
         return self.expect(params, self.prepare(rows))
 
     def examine(self, params: Params, data: Shards[Rows]) -> dict[str, Any]:
-        """Its own entries under "fit" that take another look at the data. Any "cautions" become warnings."""
+        """Its own entries under "fit" that take another look at the data."""
         return {}
 
-    def cautions(self, params: Params, stats: Stats) -> list[str]:
+    def cautions(self, params: Params, stats: Stats, data: Shards[Rows]) -> list[str]:
         """What the user should know about a sound fit."""
         return []
 
@@ -160,6 +149,23 @@ class Model(Protocol):
 
     def simulate(self, params: Params, template: Rows, rng: Generator) -> dict[str, Array]:
         """Encoded columns for the rows of `template`, which gives the units and any predictors."""
+
+
+class Stateful(Model):
+    """A model whose E-step also updates estimates that a shard keeps for its own units, in the array `state`.
+
+    So the shards serve one start at a time, and no pass can be repeated, left out or taken back. Those estimates are
+    not saved: `assess` makes them anew, and as they have no honest count, the recipe names a `held_out` figure.
+    Of its statistics, only "value", "n" and "sizes" outlive a pass.
+    """
+
+    def settle(self, params: Params | None, shard: Any) -> None:
+        """Make the shard's state suit these parameters, whatever it was. Without any, make it neutral."""
+        raise NotImplementedError
+
+    def warm_up(self) -> "Stateful | None":
+        """A model with the same parameters and shards, whose optimum is a better start."""
+        return None
 
 
 Tally: TypeAlias = Callable[[Array], Stats]

@@ -10,19 +10,22 @@ import pytest
 
 from emcli import InputError
 from emcli.api import resolve
+from emcli.data.readers import documents
 from emcli.engine.problem import Problem
-from emcli.fitting import checkpoint, journal, many
+from emcli.fitting import checkpoint, journal, many, snapshots
 from emcli.fitting.single import fit_sources
 from emcli.monitor import Monitor
 from tests.conftest import SAMPLES
 
-FAITHFUL = SAMPLES / "faithful.csv"
+FAITHFUL, NOTES = SAMPLES / "faithful.csv", SAMPLES / "notes.txt"
 
 
 @pytest.fixture
 def path(tmp_path, monkeypatch):
     """A checkpoint that keeps even the cheapest pass."""
     monkeypatch.setattr(journal, "_SECONDS_FOR_A_RECORD", -1.0)
+    monkeypatch.setattr(snapshots, "_SHORTEST_WAIT", 0.0)
+    monkeypatch.setattr(snapshots, "_SHARE_OF_TIME", np.inf)
     return tmp_path / "progress"
 
 
@@ -57,6 +60,8 @@ def stopped(fit, *arguments, **options):
         ("lca", "carcinoma.csv", {"k": 2}),
         ("hmm", "faithful.csv", {"k": 2}),
         ("kmeans", "iris.csv", {"k": 5}),
+        ("plsa", "notes.txt", {"k": 3, "tol": 1e-4}),
+        ("lda", "notes.txt", {"k": "3..4", "learn_alpha": True, "tol": 1e-3, "starts": 2}),
     ],
 )
 def test_a_stopped_fit_goes_on_to_the_very_same_result(fit, path, model, data, options):
@@ -92,13 +97,28 @@ def test_other_data_other_options_and_other_files_are_refused_and_kept(fit, path
     assert path.read_text() == "my thesis"
 
 
-def test_a_topic_model_begins_again_and_ends_at_the_same_optimum(fit, path, tmp_path):
-    corpus, words = tmp_path / "corpus.txt", np.random.default_rng(0).choice(["cat", "dog", "fish", "bird"], (12, 6))
-    corpus.write_text("\n".join(map(" ".join, words)))
-    options = {"k": 2, "min_count": 1, "max_share": 1, "max_iter": 10}
-    expected, passes = fit("plsa", corpus, **options)
-    stopped(fit, "plsa", corpus, stop=passes // 2, checkpoint=path, **options)
-    assert fit("plsa", corpus, checkpoint=path, **options)[0] == expected
+def test_a_topic_model_goes_on_from_any_stage_and_from_disk(fit, path, monkeypatch):
+    monkeypatch.setattr(documents, "BATCH_BYTES", 2000)
+    options = {"k": 4, "starts": 1, "max_iter": 5}
+    expected, passes = fit("lda", NOTES, **options)
+    for stop in (passes - 7, passes - 6, passes - 1):  # in the warm-up, at its end, and in the last climb
+        stopped(fit, "lda", NOTES, stop=stop, checkpoint=path, **options)
+        assert fit("lda", NOTES, checkpoint=path, memory=1, **options) == (expected, passes - stop)
+
+
+def test_a_topic_models_checkpoint_grows_by_no_more_than_its_trace(fit, path):
+    options, sizes = {"k": 4, "starts": 1, "tol": 0, "max_iter": 100, "checkpoint": path}, []
+    for _ in range(2):
+        stopped(fit, "plsa", NOTES, stop=40, **options)
+        sizes.append(path.stat().st_size)
+    assert 0 < sizes[1] - sizes[0] < 40 * 50
+
+
+@pytest.mark.parametrize("kept", [0.1, 0.9])
+def test_a_damaged_snapshot_is_passed_over(fit, path, kept):
+    stopped(fit, "lda", NOTES, k=4, stop=6, checkpoint=path)
+    path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
+    assert fit("lda", NOTES, k=4, checkpoint=path) == fit("lda", NOTES, k=4)
 
 
 def test_a_refused_fit_leaves_no_checkpoint(fit, path):
@@ -145,3 +165,17 @@ def test_the_command_goes_on_after_sigkill(run, tmp_path):
     assert {file.name for file in tmp_path.iterdir()} == {"x.txt", "progress"}
     run(*command)
     assert (tmp_path / "fit.json").read_text() == run(*words.split()).stdout and not progress.exists()
+
+
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
+def test_the_command_goes_on_with_topics_after_a_signal(run, tmp_path, stop):
+    words = ["fit", "lda", str(NOTES), "-k4", "--starts=1", "--tol=0", "--max-iter=1000", "-q"]
+    command, progress = [*words, "--checkpoint", "progress", "-o", "fit.json"], tmp_path / "progress"
+    with subprocess.Popen([sys.executable, "-m", "emcli", *command], cwd=tmp_path) as process:
+        while process.poll() is None and not (progress.exists() and progress.stat().st_size > 1000):
+            time.sleep(0.002)
+        process.send_signal(stop)
+    assert progress.stat().st_size > 1000
+    run(*command)
+    assert (tmp_path / "fit.json").read_text() == run(*words).stdout
+    assert [file.name for file in tmp_path.iterdir()] == ["fit.json"]

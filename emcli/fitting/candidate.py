@@ -13,19 +13,20 @@ from emcli.data.dataset import Dataset
 from emcli.data.rows import Rows
 from emcli.data.schema import combine, summarise
 from emcli.data.shards import Shards
-from emcli.domains import IMPOSSIBLE
 from emcli.engine import select
 from emcli.engine.iterate import Rules, Run
 from emcli.engine.problem import Problem
-from emcli.engine.restarts import Restarts
+from emcli.engine.restarts import Keeper, Restarts
 from emcli.engine.sampling import split
 from emcli.engine.search import Outcome, Search
 from emcli.errors import InputError, counted
 from emcli.fitting.initial import starting_values
+from emcli.fitting.journal import Journal
 from emcli.monitor import Monitor
 from emcli.options import Options
 from emcli.params import Layout, Params, Stats, add, equal
-from emcli.protocol import Model, largest_first
+from emcli.protocol import Model, Stateful
+from emcli.result.possible import require_possible
 from emcli.result.saved import Saved, recipe_of, shown_count
 from emcli.runtime.threads import Threads
 
@@ -84,11 +85,10 @@ class Fitter:
     threads: Threads
     monitor: Monitor
     earlier: Saved | None = None  # the fit that --init names
-    journal: Callable[[Problem], Problem] | None = None  # lets a checkpoint keep and replay the passes
+    journal: Journal | None = None  # with --checkpoint
 
     def problem(self, model: Model, layout: Layout) -> Problem:
-        problem = Problem(model, layout, self.dataset.rows.map(model.prepare), self.threads)
-        return self.journal(problem) if self.journal else problem
+        return Problem(model, layout, self.dataset.rows.map(model.prepare), self.threads)
 
     def fit(
         self, options: Options, effort: float = 1.0, follow: Callable[[Model, Run], None] | None = None
@@ -104,12 +104,15 @@ class Fitter:
         max_iter = plan.max_iter if options.max_iter is None else options.max_iter
         rules = Rules(tol, max_iter, options.accelerate, trace=options.trace is not None)
         rng, show = np.random.default_rng(options.seed), partial(follow, model) if follow else lambda _: None
-        search = partial(Restarts, prepare=partial(self.problem, model, layout)) if plan.stateful else Search
         # The user's values or labels give an order of their own.
         ordered = not (isinstance(options.init, dict) or options.fixed or options.label)
         ordered &= not given or (options.starts or 1) > 1
-        settings = rules, given, options.starts, rng, self.monitor, show, effort, ordered
-        outcome = search(problem, self.dataset.rows, *settings).run()
+        settings = self.dataset.rows, rules, given, options.starts, rng, self.monitor, show, effort, ordered
+        if isinstance(model, Stateful):
+            outcome = Restarts(model, self.journal.snapshots if self.journal else Keeper(), problem, *settings).run()
+        else:
+            problem = self.journal.over(problem) if self.journal else problem
+            outcome = Search(problem, *settings).run()
         params, stats = outcome.run.params, outcome.run.stats
         if outcome.run.objective == -np.inf:
             list(self.dataset.rows.gather(partial(require_possible, model, params)))
@@ -147,26 +150,7 @@ class Fitter:
 
 
 def _in_order(problem: Problem, params: Params, stats: Stats) -> tuple[Params, Stats]:
-    if problem.model.plan.stateful:  # Its last pass cannot be repeated, so only the totals and sizes are kept.
-        order = largest_first(stats)
-        kept = {"value": stats["value"], "n": stats["n"], "sizes": stats["sizes"][:, order]}
-        return problem.layout.permute(params, order), kept
     ordered = problem.model.canonical(params, stats)
     if equal(ordered, params):
         return params, stats
     return ordered, problem.expect(ordered)
-
-
-@np.errstate(all="ignore")
-def require_possible(model: Model, params: Params, rows: Rows) -> None:
-    """Name the first unit to which the parameters give no chance."""
-    first = 0
-    for inference in model.infer(params, rows):
-        if (impossible := np.flatnonzero(~(inference.values > IMPOSSIBLE * model.plan.unit))).size:
-            place = rows.place(int(rows.offsets[first + impossible[0]]))
-            what = "this row" if rows.units is None else "what begins here"
-            raise InputError(
-                f"{place}: {what} is impossible under the given parameters, as a probability or rate that it needs is "
-                "0. Make the zeros in init small numbers, or fit with --prior 1."
-            )
-        first += len(inference.values)

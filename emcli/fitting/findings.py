@@ -3,10 +3,11 @@
 import contextlib
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from emcli.analysis.bootstrap import Experiment, one_unit_a_case
+from emcli.analysis.bootstrap import Experiment, likelihood_ratio_test, one_unit_a_case
 from emcli.analysis.contingency import bivariate_residuals
 from emcli.analysis.standard_errors import MOST_ESTIMATES, n_estimates, standard_errors, summit
 from emcli.data.dataset import Dataset
@@ -16,6 +17,7 @@ from emcli.fitting.candidate import Candidate, Fitter
 from emcli.options import Options
 from emcli.params import Layout
 from emcli.result.saved import Document, recipe_of
+from emcli.runtime.processes import map_forked
 
 MOST_SIMULATED = 50_000_000  # cells of one replicate
 
@@ -57,8 +59,6 @@ def _check_bootstrap(options: Options, dataset: Dataset) -> None:
 
 
 def add_findings(document: Document, winner: Candidate, candidates: list[Candidate], fitter: Fitter) -> None:
-    for caution in document["fit"].pop("cautions", ()):  # What the model found when it examined the data.
-        fitter.monitor.warn(caution)
     if residuals := bivariate_residuals(winner.model, winner.params, winner.dataset):
         document["fit"]["bivariate_residuals"] = residuals
     if winner.options.standard_errors:
@@ -71,7 +71,7 @@ def _add_standard_errors(document: Document, winner: Candidate, fitter: Fitter) 
     warn, options, data = fitter.monitor.warn, winner.options, winner.dataset
     if complaint := _too_large(winner.layout):
         return warn(complaint)
-    problem = replace(fitter, journal=None).problem(winner.model, winner.layout)
+    problem = fitter.problem(winner.model, winner.layout)
     if winner.status == "degenerate" or not (top := summit(problem, winner.params)):
         return warn("There are no standard errors, because the fit is not at a sound maximum. Let it converge.")
     errors = standard_errors(problem, top, data.rows if options.sampling_weight else None, fitter.monitor)
@@ -103,13 +103,23 @@ def _add_tests(document: Document, candidates: list[Candidate], fitter: Fitter) 
             smaller.model, smaller.params, larger.model, template, options.starts, (options.seed, k)
         )
         sound = "degenerate" not in (smaller.status, larger.status)
-        if sound and (test := experiment.run(observed, options.bootstrap, fitter.threads.count, monitor)):
+        if sound and (test := likelihood_ratio_test(observed, _ratios(experiment, name, options.bootstrap, fitter))):
             document["selection"][candidates.index(larger)]["bootstrap"] = test
             if test["failed"] > options.bootstrap / 10:
                 monitor.warn(f"{counted(test['failed'], 'replicate')} of {name} had no sound fit, and did not count.")
         else:
             monitor.warn(f"There is no bootstrap test of {name}, for lack of sound fits.")
     monitor.stage("")
+
+
+def _ratios(experiment: Experiment, name: str, count: int, fitter: Fitter) -> list[float | None]:
+    compute, ratios = partial(map_forked, experiment.replicate, count=fitter.threads.count), []
+    fresh = fitter.journal.series(name, compute, count) if fitter.journal else compute(range(count))
+    with contextlib.closing(fresh):
+        for ratio in fresh:
+            ratios.append(ratio)
+            fitter.monitor.progress(f"Bootstrap of {count:,} replicates", len(ratios), count)
+    return ratios
 
 
 def _neighbours(candidates: list[Candidate]) -> Iterator[tuple[Candidate, Candidate]]:

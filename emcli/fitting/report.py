@@ -99,7 +99,7 @@ def _warnings(winner: Candidate) -> Iterable[str]:
             f"at most {plan.outcomes - 1:,.0f}. Other values fit equally well. "
             f"Try a {'smaller k' if winner.options.k else 'simpler model'}."
         )
-    yield from winner.model.cautions(winner.params, winner.stats)
+    yield from winner.model.cautions(winner.params, winner.stats, winner.dataset.rows)
 
 
 def selection_entry(candidate: Candidate) -> dict[str, Any]:

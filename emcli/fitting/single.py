@@ -9,7 +9,6 @@ from functools import partial
 from emcli.data.batch import Source
 from emcli.data.dataset import Dataset, build_dataset
 from emcli.data.shards import Reader
-from emcli.data.suspects import suspects
 from emcli.engine.backends import Backend, open_backend
 from emcli.errors import InputError
 from emcli.fitting import report
@@ -35,7 +34,7 @@ def fit_sources(
     with open_backend(options) as backend:
         dataset = load(backend, sources, options, monitor)
         with open_checkpoint(options, partial(_data_digest, dataset), monitor) as checkpoint:
-            journal = Journal(checkpoint, monitor) if checkpoint else None
+            journal = Journal(checkpoint) if checkpoint else None
             fitter = Fitter(dataset, backend.threads, monitor, earlier, journal)
             document = fit_dataset(fitter, paths_of(sources), began)
     if not keep_checkpoint:
@@ -78,8 +77,6 @@ def _data_digest(dataset: Dataset) -> str:
 def fit_dataset(fitter: Fitter, files: list[str], began: float) -> Document:
     dataset, monitor = fitter.dataset, fitter.monitor
     monitor.note(report.reading(dataset))
-    for warning in suspects(dataset.schema):
-        monitor.warn(warning)
     has_k = "k" in declarations(dataset.options.model)
     options = replace(dataset.options, k=implied_k(dataset.options, dataset.schema) if has_k else None)
     check_size(dataset.schema, options)
@@ -96,5 +93,5 @@ def fit_dataset(fitter: Fitter, files: list[str], began: float) -> Document:
     document = report.document(winner, files, monitor)
     if not single:
         document["selection"] = [report.selection_entry(candidate) for candidate in candidates]
-    add_findings(document, winner, candidates, replace(fitter, journal=None))  # Its workers share no file.
+    add_findings(document, winner, candidates, fitter)
     return document | {"warnings": monitor.warnings}

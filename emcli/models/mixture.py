@@ -145,7 +145,7 @@ class Mixture(Model):
     def derive(self, params: Params, stats: Stats) -> Mapping[Path, Any]:
         return self.whole.derive(params, stats)
 
-    def cautions(self, params: Params, stats: Stats) -> list[str]:
+    def cautions(self, params: Params, stats: Stats, data: Shards[Rows]) -> list[str]:
         return self.whole.cautions(params, stats)
 
     def _classify(self, params: Params, rows: Rows) -> Iterator[tuple[Rows, Array, Array]]:

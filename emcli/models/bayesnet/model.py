@@ -167,7 +167,7 @@ class BayesNet(Model):
         """For each node, in the shape of its table."""
         return {name: table.tolist() for name, table in zip(self.network.names, self.tables(stats), strict=True)}
 
-    def cautions(self, params: Params, stats: Stats) -> list[str]:
+    def cautions(self, params: Params, stats: Stats, data: Shards[Rows]) -> list[str]:
         unreached = self.network.simplex.totals(stats[_KEY][0]) < _NEVER
         cautions = self._no_estimates(unreached, "never occurs")
         if barren := self._barren():
@@ -175,17 +175,17 @@ class BayesNet(Model):
                 f"The data says nothing about the tables of {listing(barren)}: neither they nor any of their "
                 "descendants is ever observed. Remove them from the network."
             )
-        return cautions
+        return cautions + self._uninformed(params, data)
 
-    def examine(self, params: Params, data: Shards[Rows]) -> dict[str, Any]:
+    def _uninformed(self, params: Params, data: Shards[Rows]) -> list[str]:
         if not any(self.schema[name].missing for name in self.columns):
-            return {}
+            return []
         probe = self._probe(params[_KEY][0])
         echoed = self._echoed(probe, sum(data.gather(partial(self._counts, probe)), np.zeros(probe.shape)))
         if echoed.any():  # Those that never occur have their own caution.
             counts = sum(data.gather(partial(self._counts, params[_KEY][0])), np.zeros(probe.shape))
             echoed &= self.network.simplex.totals(counts) >= _NEVER
-        return {"cautions": self._no_estimates(echoed, "occurs only where the node is missing")}
+        return self._no_estimates(echoed, "occurs only where the node is missing")
 
     def _no_estimates(self, entries: Array, reason: str) -> list[str]:
         rows = {node: np.argwhere(self.network.table(entries, node).any(-1)) for node in range(len(self.gaps))}

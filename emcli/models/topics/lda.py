@@ -20,7 +20,7 @@ from emcli.models.topics.corpus import Postings
 from emcli.models.topics.plsa import ALPHA, Plsa
 from emcli.options import Options
 from emcli.params import Block, Fixed, Layout, Params, Stats
-from emcli.protocol import Model
+from emcli.protocol import Stateful
 
 ETA = 0.01
 _WEAKEST_PRIOR, _STRONGEST_PRIOR = 1e-6, 1e4  # Beyond these, rounding in log Γ swamps the gain of a pass.
@@ -86,7 +86,7 @@ class Lda(SmoothedEm):
         super().__init__(schema, options)
         self.smoothed, self.plan = SmoothedEm(schema, options), replace(self.plan, measure="bound")
 
-    def warm_up(self) -> Model:
+    def warm_up(self) -> Stateful:
         return self.smoothed
 
     def _topic_expectations(self, params: Params) -> tuple[Array, float]:
@@ -112,8 +112,10 @@ class Lda(SmoothedEm):
             update["alpha"] = dirichlet.likelier(params["alpha"][0], stats["log_shares"][0] / stats["documents"])[None]
         return update
 
-    def settle(self, params: Params, shard: Postings) -> None:
+    def settle(self, params: Params | None, shard: Postings) -> None:
         super().settle(params, shard)
+        if params is None:
+            return
         weights, alpha = self._topic_expectations(params)[0], self.pseudo_counts(params)
         for _ in range(_SETTLING_PASSES):
             shard.expect(dirichlet.expectations(shard.state, alpha)[0], weights)

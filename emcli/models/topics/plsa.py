@@ -19,14 +19,14 @@ from emcli.models.topics.corpus import Bags, Postings
 from emcli.models.topics.seeds import seeded_topics
 from emcli.options import Options
 from emcli.params import Block, Fixed, Layout, Params, Path, Stats, stack
-from emcli.protocol import Inference, Model, Plan
+from emcli.protocol import Inference, Plan, Stateful
 
 ALPHA = 0.1  # the pseudo-count of each topic in a document, where one is needed and none is given
 _TOP_WORDS = 10
 _MOST_NUMBERS = 200_000_000
 
 
-class Plsa(Model):
+class Plsa(Stateful):
     """Its parameters are the topics. Each document's shares are the state of its shard."""
 
     def __init__(self, schema: Schema, options: Options) -> None:
@@ -46,7 +46,6 @@ class Plsa(Model):
             # The last thousandth of the perplexity takes most of the passes, so only a small corpus gets them.
             tol=float(np.clip(1e-8 * cells, 1e-6, 1e-3)),
             max_iter=5000,
-            stateful=True,
         )
 
     def pseudo_counts(self, params: Params) -> Array:
@@ -65,7 +64,10 @@ class Plsa(Model):
         bags = Bags.of(sample, self.seen)
         return stack([{"topics": seeded_topics(bags, len(self.vocabulary), self.k, rng)[None]} for _ in range(count)])
 
-    def settle(self, params: Params, shard: Postings) -> None:
+    def settle(self, params: Params | None, shard: Postings) -> None:
+        if params is None:
+            shard.state[:, : self.k] = 1
+            return
         bags, alpha = shard.bags(), self.pseudo_counts(params)
         shard.state[:, : self.k] = bags.shares(params["topics"][0], alpha) * (bags.lengths[:, None] + alpha.sum())
 
