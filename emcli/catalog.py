@@ -2,7 +2,27 @@
 
 from dataclasses import dataclass
 from importlib import import_module
-from typing import Any
+from typing import Any, Literal
+
+
+@dataclass(frozen=True)
+class FamilyEntry:
+    place: str  # of its class, under emcli.families
+    support: Literal["reals", "positives", "counts", "labels"]
+
+
+FAMILIES = {
+    "gaussian": FamilyEntry("diagonal:DiagonalGaussian", "reals"),
+    "student": FamilyEntry("student:Student", "reals"),
+    "categorical": FamilyEntry("categorical:Categorical", "labels"),
+    "ordinal": FamilyEntry("ordinal:Ordinal", "labels"),
+    "bernoulli": FamilyEntry("binomial:Bernoulli", "labels"),
+    "binomial": FamilyEntry("binomial:Binomial", "counts"),
+    "poisson": FamilyEntry("rates:Poisson", "counts"),
+    "negative-binomial": FamilyEntry("negative_binomial:NegativeBinomial", "counts"),
+    "exponential": FamilyEntry("rates:Exponential", "positives"),
+    "gamma": FamilyEntry("gamma:Gamma", "positives"),
+}
 
 
 @dataclass(frozen=True)
@@ -11,6 +31,7 @@ class ModelEntry:
     summary: str
     example: str
     options: str  # those it takes beside the general ones
+    families: tuple[str, ...] = tuple(FAMILIES)  # the choices, if it takes --family
 
 
 _TABLE = "columns exclude weight sampling_weight categories"
@@ -31,6 +52,7 @@ MODELS = {
         "A hidden Markov model, for one sequence or many.",
         "seq.txt -k 2",
         f"{_CLASSES} {_FAMILIES} {_RESPONSE} covariance group symbols",
+        (*FAMILIES, "multinomial"),
     ),
     "kmeans": ModelEntry(
         "kmeans:KMEANS",
@@ -56,12 +78,14 @@ MODELS = {
         "survey.csv --factors 2",
         f"{_TABLE} label names prior fixed standard_errors family families covariates direct_effects"
         " factors levels correlated zero_effects",
+        ("categorical", "ordinal", "gaussian", "poisson"),
     ),
     "regression": ModelEntry(
         "regression:REGRESSION",
         "A mixture of regressions (latent class regression).",
         "data.csv -k 2 --response y --predictors x1,x2",
         f"{_CLASSES} {_RESPONSE} family trials group covariates",
+        ("gaussian", "poisson", "bernoulli", "binomial", "multinomial", "ordinal"),
     ),
     "bayesnet": ModelEntry(
         "bayesnet:BAYESNET",
@@ -81,20 +105,6 @@ MODELS = {
         "corpus.txt -k 20",
         f"{_TOPICS} alpha eta learn_alpha",
     ),
-}
-
-# Where each family's class is, under emcli.families.
-FAMILIES = {
-    "gaussian": "diagonal:DiagonalGaussian",
-    "student": "student:Student",
-    "categorical": "categorical:Categorical",
-    "ordinal": "ordinal:Ordinal",
-    "bernoulli": "binomial:Bernoulli",
-    "binomial": "binomial:Binomial",
-    "poisson": "rates:Poisson",
-    "negative-binomial": "negative_binomial:NegativeBinomial",
-    "exponential": "rates:Exponential",
-    "gamma": "gamma:Gamma",
 }
 
 

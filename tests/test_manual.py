@@ -70,7 +70,7 @@ def test_the_example_family_works(monkeypatch):
     module = types.ModuleType("emcli.families.geometric")
     exec(blocks(ROOT / "docs" / "families.md", "python")[0], vars(module))
     monkeypatch.setitem(sys.modules, module.__name__, module)
-    monkeypatch.setitem(catalog.FAMILIES, "geometric", "geometric:Geometric")
+    monkeypatch.setitem(catalog.FAMILIES, "geometric", catalog.FamilyEntry("geometric:Geometric", "counts"))
     failures = np.random.default_rng(0).geometric(np.repeat([0.5, 0.02], [3000, 1000])) - 1
     result = fit_sources([failures], Options("mixture", k=(2,), family="geometric"), Monitor())
     assert result["parameters"]["columns"]["column_1"]["probabilities"] == pytest.approx([0.5, 0.02], rel=0.1)

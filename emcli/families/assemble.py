@@ -78,5 +78,5 @@ def assemble(schema: Schema, options: Options, k: int) -> Product:
         joint = (
             family == "gaussian" and options.covariance and Structure.named(options.covariance[0]).orientation != "I"
         )
-        parts.append((Gaussian if joint else find("families", FAMILIES[family]))(names, schema, k, options))
+        parts.append((Gaussian if joint else find("families", FAMILIES[family].place))(names, schema, k, options))
     return Product(parts, k, options.label, list(families))

@@ -9,6 +9,7 @@ from numpy.random import Generator
 from emcli.data.batch import Array
 from emcli.data.rows import Rows
 from emcli.data.schema import Schema
+from emcli.data.survey import distinct_numbers
 from emcli.domains import Domain, Positive, Rate, log, pseudo_likelihood, ratio
 from emcli.families.linear import expected, figures, filled, for_each, halves, paired, side_by_side, standardised
 from emcli.families.soundness import rows_of, spikes, unseen_cautions
@@ -26,7 +27,7 @@ def require_counts(rows: Rows, names: Sequence[str]) -> None:
 
 def log_factorial(counts: Array) -> Array:
     """Without scipy, whose import takes longer than a small fit."""
-    values = np.unique(counts)
+    values = distinct_numbers(counts)
     return np.array([math.lgamma(value + 1) for value in values.tolist()])[np.searchsorted(values, counts)]
 
 

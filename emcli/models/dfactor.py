@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
+from emcli.catalog import MODELS
 from emcli.data.batch import Array, Batch, Cells
 from emcli.data.names import find_column
 from emcli.data.readers.tables import read_table
@@ -26,7 +27,7 @@ from emcli.params import Params, Path, Stats
 from emcli.protocol import Family, Recipe
 
 _NUMERIC = {"gaussian": GaussianEffects, "poisson": PoissonEffects}
-_FAMILIES = ("categorical", "ordinal", *_NUMERIC)
+_FAMILIES = MODELS["dfactor"].families
 _SAMPLE = 4000
 
 
