@@ -200,7 +200,7 @@ def test_other_columns_and_barren_nodes_are_named():
     frame = lawn(100).assign(day=range(100), mood="fine")
     network = structure(LAWN) | {"mood": ["wet"]}
     warnings = " ".join(emcli.fit("bayesnet", frame, network=network, hidden={"mood": 2}).to_dict()["warnings"])
-    for words in ("'day' is left out", "'mood' is left out: the spec calls it hidden", "the tables of mood"):
+    for words in ("network are left out: day", "calls hidden are left out: mood", "the tables of mood"):
         assert words in warnings
 
 

@@ -6,11 +6,12 @@ from typing import Any
 
 from emcli.data.batch import Batch
 from emcli.data.cells import MISSING, category
-from emcli.data.columns import MANY_VALUES, Chooser
+from emcli.data.columns import Chooser
 from emcli.data.names import find_column
 from emcli.data.schema import Column, Schema
 from emcli.data.shards import Shards
 from emcli.data.survey import MOST_CATEGORIES
+from emcli.data.suspects import MANY_VALUES
 from emcli.errors import InputError, listing, suggestion
 from emcli.models.bayesnet.bif import read_bif
 from emcli.models.bayesnet.network import Network, parents_first
@@ -51,9 +52,11 @@ def choose_nodes(batches: Shards[Batch], options: Options, monitor: Monitor) -> 
         monitor.warn(f"{chooser.source} has no column for these nodes, which are taken as hidden: {listing(absent)}.")
     hidden |= {name: states[name] for name in absent}
     schema = {name: _node(name, column, states.get(name), chooser) for name, column in columns.items() if column}
-    for name in chooser.surveys:
-        if name not in columns.values() and name not in chooser.roles():
-            chooser.leave_out(name, "the spec calls it hidden" if name in hidden else "it is no node of the network")
+    spare = [name for name in chooser.surveys if name not in columns.values() and name not in chooser.roles()]
+    if strangers := [name for name in spare if name not in hidden]:
+        monitor.warn(f"Columns that are no node of the network are left out: {listing(strangers)}.")
+    if concealed := [name for name in spare if name in hidden]:
+        monitor.warn(f"Columns whose nodes the spec calls hidden are left out: {listing(concealed)}.")
     categories = {name: given for name, given in states.items() if name in schema}
     options = replace(chooser.options, network=parents, hidden=hidden or None, categories=categories or None)
     return schema | chooser.supporting(), options
@@ -130,4 +133,4 @@ def _node(name: str, column: str, declared: tuple[str, ...] | None, chooser: Cho
             f"{chooser.source}: '{column}' has too many values to take for the states of a node. Cut it into a few "
             f"ranges first, or list its states in the spec: categories: {{{name}: [...]}}."
         )
-    return Column(categories=seen.categories())
+    return Column(categories=chooser.found_categories(column))
