@@ -1,7 +1,6 @@
 """The parametric bootstrap of the likelihood ratio between k and k + 1 components (McLachlan 1987)."""
 
 from collections.abc import Sequence
-from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,7 +17,6 @@ from emcli.fields import Given
 from emcli.monitor import Monitor
 from emcli.params import Params
 from emcli.protocol import Model
-from emcli.runtime.processes import map_forked
 from emcli.runtime.threads import Threads
 
 _PRECISION = 5e-4  # in log-likelihood; with less care, climbs end on the plateaus that a needless class makes
@@ -37,23 +35,6 @@ class Experiment:
     starts: int | None  # the user's
     seed: Sequence[int]
 
-    def run(self, observed: float, replicates: int, workers: int, monitor: Monitor) -> dict[str, Any] | None:
-        """None if no replicate could be fitted."""
-        ratios = []
-        with closing(map_forked(self.replicate, range(replicates), workers)) as results:
-            for ratio in results:
-                ratios.append(ratio)
-                monitor.progress(f"Bootstrap of {replicates:,} replicates", len(ratios), replicates)
-        if not (valid := np.array([ratio for ratio in ratios if ratio is not None])).size:
-            return None
-        return {
-            "statistic": observed,
-            "p_value": float(1 + (valid >= observed - 10 * _PRECISION).sum()) / (1 + len(valid)),
-            "critical_value": float(np.quantile(valid, 0.95)),
-            "replicates": len(valid),
-            "failed": replicates - len(valid),
-        }
-
     @np.errstate(all="ignore")
     def replicate(self, number: int) -> float | None:
         """Its random numbers depend on its number alone, and so not on who runs it."""
@@ -68,6 +49,19 @@ class Experiment:
             return None
         gain = float(other.stats["value"][0] - null.stats["value"][0])
         return max(2 * gain, 0.0) if null.sound and other.sound else None
+
+
+def likelihood_ratio_test(observed: float, ratios: Sequence[float | None]) -> dict[str, Any] | None:
+    """None if no replicate could be fitted."""
+    if not (valid := np.array([ratio for ratio in ratios if ratio is not None])).size:
+        return None
+    return {
+        "statistic": observed,
+        "p_value": float(1 + (valid >= observed - 10 * _PRECISION).sum()) / (1 + len(valid)),
+        "critical_value": float(np.quantile(valid, 0.95)),
+        "replicates": len(valid),
+        "failed": len(ratios) - len(valid),
+    }
 
 
 def _refit(model: Model, rows: Rows, given: Given | None, starts: int | None, rng: Generator) -> Run:
