@@ -11,7 +11,7 @@ from scipy import stats
 from scipy.special import logsumexp
 
 import emcli
-from emcli.models import chain
+from emcli.models.hmm import lattice, pieces
 
 
 def every_path(start, transitions, log_densities):
@@ -61,11 +61,12 @@ def test_pieces_and_checkpoints_change_nothing(monkeypatch, transitions):
         return fitted.to_dict()["fit"]["trace"], fitted.predict(frame)
 
     whole = outcome()
-    monkeypatch.setattr(chain, "_PIECE", 1)
-    monkeypatch.setattr(chain, "_KEPT", 1)
-    pieces = outcome()
-    assert pieces[0] == pytest.approx(whole[0], rel=1e-12)
-    pd.testing.assert_frame_equal(pieces[1], whole[1], atol=1e-10)
+    monkeypatch.setattr(pieces, "PIECE", 1)
+    monkeypatch.setattr(lattice, "KEPT", 1)
+    monkeypatch.setattr("emcli.models.hmm.paths.KEPT", 1)
+    cut = outcome()
+    assert cut[0] == pytest.approx(whole[0], rel=1e-12)
+    pd.testing.assert_frame_equal(cut[1], whole[1], atol=1e-10)
 
 
 def test_with_equal_rows_it_is_a_mixture():
@@ -77,15 +78,23 @@ def test_with_equal_rows_it_is_a_mixture():
     assert result["fit"]["log_likelihood"] == pytest.approx(mixture["fit"]["log_likelihood"], rel=1e-12)
 
 
-def test_more_states_than_are_unrolled():
+@pytest.mark.parametrize("k", [5, 11, 17])
+def test_states_that_fill_no_whole_number_of_vectors(k):
     rng = np.random.default_rng(0)
-    k, steps = 11, rng.normal(size=4)
-    start, transitions, means = rng.dirichlet(np.ones(k)), rng.dirichlet(np.ones(k), k), rng.normal(size=k)
-    init = {"start": start, "transitions": transitions, "means": means, "covariances": np.ones(k)}
-    paths, joint = every_path(start, transitions, stats.norm.logpdf(steps[:, None], means))
+    steps, codes = pd.DataFrame({"x": list("abca")}), [0, 1, 2, 0]
+    start, transitions, emissions = (rng.dirichlet(np.ones(m), n) for m, n in ((k, None), (k, k), (3, k)))
+    init = {"start": start, "transitions": transitions, "columns": {"x": {"probabilities": emissions}}}
+    paths, joint = every_path(start, transitions, np.log(emissions.T[codes]))
     fitted = emcli.fit("hmm", steps, init=init, max_iter=0)
     assert fitted.to_dict()["fit"]["log_likelihood"] == pytest.approx(logsumexp(joint))
     assert fitted.predict(steps)["label"].tolist() == paths[joint.argmax()].tolist()
+    chances = np.exp(joint - logsumexp(joint))
+    assert fitted.predict(steps)[f"p_{k - 1}"].to_numpy() == pytest.approx(chances @ (paths == k - 1))
+    counts = np.zeros((k, k))
+    np.add.at(counts, (paths[:, :-1], paths[:, 1:]), chances[:, None])
+    stepped = emcli.fit("hmm", steps, init=init, max_iter=1, accelerate=False).to_dict()["parameters"]
+    assert stepped["transitions"] == pytest.approx(counts / counts.sum(1, keepdims=True))
+    assert stepped["start"] == pytest.approx(np.bincount(paths[:, 0], chances))
 
 
 def test_the_reading_is_printed(run, tmp_path):
