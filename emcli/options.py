@@ -1,11 +1,12 @@
 """Every option of a fit, declared once for the command line, the spec and Python."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
+from functools import cache
 from typing import Any
 
 from emcli import values as v
-from emcli.catalog import FAMILIES, MODELS
+from emcli.catalog import MODELS
 from emcli.errors import InputError, suggestion
 
 COVARIANCE_NAMES = {"full": "VVV", "tied": "EEE", "diag": "VVI", "spherical": "VII"}
@@ -13,7 +14,7 @@ STRUCTURES = ("EII", "VII", *(volume + rest for rest in ("EI", "VI", "EE", "VE",
 CRITERIA = ("bic", "aic", "aic3", "sabic", "icl")
 FORMATS = ("csv", "parquet", "excel", "stata", "spss", "jsonl", "fasta", "text", "mtx")
 
-MODEL, COLUMNS, TEXT, SEARCH, OUTPUT, READING, RESOURCES = (
+PANELS = MODEL, COLUMNS, TEXT, SEARCH, OUTPUT, READING, RESOURCES = (
     "Model", "Columns", "Text", "Search and stopping", "Output", "Reading the file", "Resources",
 )  # fmt: skip
 
@@ -47,8 +48,13 @@ def _covariances(value: Any) -> tuple[str, ...]:
     return STRUCTURES if "all" in names else names
 
 
+def _family_help(names: tuple[str, ...]) -> str:
+    return f"Distribution of the columns, or of the response: {', '.join(names)}."
+
+
+_FAMILIES = tuple(dict.fromkeys(name for entry in MODELS.values() for name in entry.families))
 _names = v.many(v.text)
-_family = v.choice(*FAMILIES, "multinomial")
+_family = v.choice(*_FAMILIES)
 _markers = v.many(v.text, distinct=False)
 
 
@@ -60,13 +66,13 @@ class Options:
     model: str
 
     k: tuple[int, ...] | None = option(v.counts, MODEL, "N|A..B",
-        "Number of components, states, classes or topics. A range is compared.", flag="-k")
+        "Number of components, states, classes or topics. A range is compared. Without it, k grows while BIC "
+        "improves; kmeans, plsa and lda need it.", flag="-k")
     criterion: str | None = option(v.choice(*CRITERIA), MODEL, "NAME",
         "What chooses among candidates: bic (default), aic, aic3, sabic or icl.")
     covariance: tuple[str, ...] | None = option(_covariances, MODEL, "NAME",
         "full (default), tied, diag, spherical, or EII to VVV. A comma list, or all, is compared.")
-    family: str | None = option(_family, MODEL, "NAME",
-        f"Distribution of the columns: {', '.join(FAMILIES)}; multinomial for a nominal response.")
+    family: str | None = option(_family, MODEL, "NAME", _family_help(_FAMILIES))
     families: dict[str, str] | None = option(v.mapping(_family), MODEL, "", "A family for each column, over family.")
     trials: int | str | None = option(v.whole_or(1, v.text), MODEL, "N|COL",
         "Binomial trials. Without it, a row's 0/1 columns are tosses of one coin.")
@@ -95,7 +101,8 @@ class Options:
         "Columns to model (default: all that have no other role).")
     exclude: tuple[str, ...] = option(_names, COLUMNS, "A,B", "Columns to leave out.", default=())
     response: str | None = option(v.text, COLUMNS, "COL", "The column that a regression explains.")
-    predictors: tuple[str, ...] | None = option(_names, COLUMNS, "A,B", "The columns that explain it.")
+    predictors: tuple[str, ...] | None = option(_names, COLUMNS, "A,B",
+        "The columns that explain it (default: all that have no other role).")
     shared: tuple[str, ...] = option(_names, COLUMNS, "A,B",
         "Predictors with one coefficient for all classes.", default=())
     exposure: str | None = option(v.text, COLUMNS, "COL", "Time or size at risk, for a count response.")
@@ -175,17 +182,27 @@ class Options:
 
 
 DECLARATIONS: dict[str, Declaration] = {f.name: f.metadata["declaration"] for f in fields(Options) if f.metadata}
+# The options of a fit that may differ for new data.
+READING_KEYS = (*(key for key, each in DECLARATIONS.items() if each.panel == READING), "text", "vocabulary", "threads")
 _PARTICULAR = {key for entry in MODELS.values() for key in entry.options.split()}
 
 
-def declarations(model: str) -> dict[str, Declaration]:
+@cache
+def declarations(model: str) -> Mapping[str, Declaration]:
     """The options that apply to a model."""
     own = MODELS[model].options.split()
-    return {key: each for key, each in DECLARATIONS.items() if key in own or key not in _PARTICULAR}
+    family = replace(DECLARATIONS["family"], help=_family_help(MODELS[model].families))
+    suited = DECLARATIONS | {"family": family}
+    return {key: each for key, each in suited.items() if key in own or key not in _PARTICULAR}
 
 
 def flag(key: str) -> str:
     return DECLARATIONS[key].flag or "--" + key.replace("_", "-")
+
+
+def misplaced(key: str, model: str) -> str:
+    users = ", ".join(name for name in MODELS if key in declarations(name))
+    return f"does not apply to {model}, only to {users}. Remove it."
 
 
 def convert(model: str, given: Mapping[str, Any], origin: str | None = None) -> dict[str, Any]:
@@ -207,8 +224,7 @@ def convert(model: str, given: Mapping[str, Any], origin: str | None = None) -> 
                 name = key if origin or known[key].metavar == "" else flag(key).split()[0]
                 raise InputError(f"{prefix}{name} {error}") from None
         elif key in DECLARATIONS:
-            users = ", ".join(name for name in MODELS if key in declarations(name))
-            raise InputError(f"{prefix}'{key}' does not apply to {model}, only to {users}. Remove it.")
+            raise InputError(f"{prefix}'{key}' {misplaced(key, model)}")
         else:
             raise InputError(f"{prefix}unknown key '{key}'. {suggestion(key, known)}")
     return converted

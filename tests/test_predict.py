@@ -218,3 +218,11 @@ def test_the_genome_has_the_segments_that_the_manual_shows(run):
     genome = SAMPLES / "lambda_phage.fasta"
     bed = run("predict", "-", genome, "--segments", input=run("fit", "hmm", genome, "-k", 2).stdout).stdout
     assert f"```text\n{bed}```" in (SAMPLES.parent / "docs" / "genome.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("command", [("predict", "--keep", "id"), ("impute",)])
+def test_files_that_differ_in_capitals_and_order_share_one_header(run, tmp_path, command):
+    (tmp_path / "a.csv").write_text("id,eruptions,waiting\nx,2,50\n")
+    (tmp_path / "b.csv").write_text("Waiting,eruptions,ID\n50,2,x\n")
+    header, first, second = run(*command, fit_path("gmm"), "a.csv", "b.csv").stdout.splitlines()
+    assert header.startswith("id,") and first == second

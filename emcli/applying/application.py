@@ -4,25 +4,23 @@ import os
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from emcli.applying.arguments import READING_KEYS, Names, names_of
-from emcli.data import regroup
-from emcli.data.batch import Array, Batch, Labels, Origin, Source
+from emcli.applying.arguments import Names, names_of
+from emcli.data.batch import Array, Batch, Labels, Source
 from emcli.data.encode import encode, unusable
 from emcli.data.names import find_column
 from emcli.data.partition import rows_by_group, take_in_units
 from emcli.data.readers.files import is_path
 from emcli.data.readers.request import Request
 from emcli.data.rows import Rows, present
-from emcli.data.schema import Column, Schema, having
+from emcli.data.schema import Column, having
 from emcli.errors import InputError, counted, listing, suggestion
 from emcli.monitor import Monitor
-from emcli.options import Options, convert
+from emcli.options import READING_KEYS, Options, convert
 from emcli.result.file import Results
 from emcli.result.saved import Saved
 from emcli.runtime.threads import map_ahead
@@ -78,7 +76,8 @@ class Application:
         """Work on the parts of each batch of a source, on threads and in order."""
         verbatim = [*self._typed, *filter(None, [self.options.by])]
         options = self._with_markers_of(self._required)
-        file = self._file_name(source, index) if self.results.key == "file" else None
+        path = os.fspath(source) if is_path(source) else str(index)  # A table in memory is known by its place.
+        file = self.results.name_of_file(path) if self.results.key == "file" else None
         lacking, columns = 0, set[str]()
         with threadpool_limits(1, user_api="blas"):
             batches = self.results.first.recipe.read(source, options, self.monitor, verbatim)
@@ -123,7 +122,7 @@ class Application:
                 if column.role == "label":
                     self.monitor.note(f"The labels in '{name}' are taken as known; --ignore {name} sets them aside.")
             elif name not in self.optional:
-                remedy = f", or give --ignore {name} to do without it" if column.role == "modelled" else ""
+                remedy = f"; predict and score can also --ignore {name}" if column.role == "modelled" else ""
                 raise InputError(
                     f"{source} has no column '{name}', which the fit uses; it has {listing(batch.columns)}. "
                     f"Add or rename the column{remedy}."
@@ -178,22 +177,6 @@ class Application:
                 part = replace(part, units=replace(part.units, names=[name]))
             yield name, part
 
-    def _file_name(self, source: Source, index: int) -> str:
-        """The fit of --each that a file belongs to: by its path as typed, else in full, else by its last part.
-
-        A table in memory is known by its place in the list.
-        """
-        names, path = [*self.results.fits, *self.results.failures], os.fspath(source) if is_path(source) else str(index)
-        if path in self.results.fits:
-            return path
-        for spelling in (os.path.abspath, lambda each: Path(each).name):
-            if len(alike := [name for name in names if spelling(name) == spelling(path)]) == 1:
-                return str(alike[0])
-        raise InputError(
-            f"{self.results.source} has a fit for each of {listing(names, 6)}, but none for {path}. "
-            "Choose one with --pick."
-        )
-
 
 def _ignorable(name: str, saved: Saved) -> str:
     name = find_column(name, [*saved.schema, *filter(None, [saved.options.group])], "The fit")
@@ -202,21 +185,6 @@ def _ignorable(name: str, saved: Saved) -> str:
     return name
 
 
-def line_numbers(batch: Batch) -> Array:
-    """Of each row; where the source has none, its position in the batch."""
-    lines = range(batch.size) if batch.origin.lines is None else batch.origin.lines
-    return np.arange(lines.start, lines.stop, lines.step) if isinstance(lines, range) else lines
-
-
 def placeholder(column: Column) -> float:
     """A value that any model of this column can take."""
     return column.low if column.categories is None else -1 if column.role == "label" else 0
-
-
-def stand_in(schema: Schema, in_units: bool) -> Rows:
-    """One row of placeholders, from which a model shows the form of its output."""
-    columns = {
-        name: np.full(1, placeholder(column), float if column.categories is None else np.int32)
-        for name, column in schema.items()
-    }
-    return Rows(columns, 1, Origin("", None), regroup.units_of([1], [""]) if in_units else None)

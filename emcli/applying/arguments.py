@@ -5,13 +5,9 @@ from typing import Any, TypeVar
 
 from emcli import values
 from emcli.errors import InputError
-from emcli.options import DECLARATIONS, READING
 
 T = TypeVar("T")
 Names = str | Iterable[str] | None  # a list, or text with commas
-
-# The options of a fit that may differ for new data.
-READING_KEYS = (*(key for key, each in DECLARATIONS.items() if each.panel == READING), "text", "vocabulary", "threads")
 
 
 def checked(converter: values.Converter[T], value: Any, flag: str) -> T | None:

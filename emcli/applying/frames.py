@@ -1,6 +1,6 @@
 """Results for a caller who holds a DataFrame: with its index, and with its own values and types."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,10 +19,10 @@ if TYPE_CHECKING:
 _PLAIN = Reading(frozenset())
 
 
-def typed_frame(tables: Iterable[Table], names: Iterable[str] | None = None) -> "pd.DataFrame":
+def typed_frame(tables: Iterable[Table], names: Collection[str] | None = None) -> "pd.DataFrame":
     """These columns (by default, all) get the types that pandas would read them with."""
     table = joined(tables)
-    return data_frame([table | {name: _numeric(table[name]) for name in (table if names is None else names)}])
+    return data_frame([table | {name: _numeric(table[name]) for name in table if names is None or name in names}])
 
 
 def _numeric(cells: Cells) -> Cells:

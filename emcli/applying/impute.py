@@ -6,15 +6,15 @@ from functools import partial
 
 import numpy as np
 
-from emcli.applying.application import Application, Part, line_numbers
-from emcli.applying.lines import Lines, in_input_order, merged
+from emcli.applying.application import Application, Part
+from emcli.applying.lines import Lines, line_numbers, merged, one_table
 from emcli.data.batch import Array, Cells, Labels, Source
 from emcli.data.cells import as_labels, is_missing
 from emcli.data.names import find_column
 from emcli.data.output import decoded
 from emcli.data.rows import present
 from emcli.data.schema import having
-from emcli.errors import InputError, counted
+from emcli.errors import counted
 from emcli.result.possible import refuse_impossible
 from emcli.result.saved import Saved
 
@@ -22,14 +22,9 @@ from emcli.result.saved import Saved
 def imputed(application: Application, sources: Sequence[Source], *, whole: bool = True) -> Iterator[Lines]:
     """Unless `whole`, only the modelled columns, with only the new values: for a caller that holds the table."""
     application = replace(application.unweighted(), carried=["*"] if whole else ())
-    header, filled = None, list[int]()
-    for index, source in enumerate(sources):
-        batches = application.map(partial(_batch, whole, filled), source, index)
-        for lines in in_input_order(batches) if application.options.group else batches:
-            header = header or list(lines.table)
-            if lines.table.keys() != set(header):
-                raise InputError(f"{source} has other columns than the file before it. Impute them one by one.")
-            yield replace(lines, table={name: lines.table[name] for name in header})
+    filled: list[int] = []
+    lines_of = partial(application.map, partial(_batch, whole, filled))
+    yield from one_table(lines_of, sources, grouped=bool(application.options.group))
     application.monitor.note(f"Filled {counted(sum(filled), 'missing cell')}.")
 
 

@@ -8,15 +8,16 @@ from typing import TypeVar
 
 import numpy as np
 
-from emcli.applying.application import Application, Part, line_numbers, stand_in
+from emcli.applying.application import Application, Part, placeholder
 from emcli.applying.arguments import Names, names_of
-from emcli.applying.lines import Lines, in_input_order, merged
+from emcli.applying.lines import Lines, line_numbers, merged, one_table
 from emcli.data import regroup
-from emcli.data.batch import Array, Batch, Cells, Labels, Source
+from emcli.data.batch import Array, Batch, Cells, Labels, Origin, Source
 from emcli.data.names import find_column
 from emcli.data.readers.request import BATCH_ROWS
 from emcli.data.readers.words import WORD
 from emcli.data.rows import Rows
+from emcli.data.schema import Schema
 from emcli.errors import InputError, counted
 from emcli.result.possible import refuse_impossible, require_possible
 from emcli.result.saved import Saved
@@ -35,14 +36,7 @@ class Prediction:
         self._wordless: list[int] = []  # for each part, its documents without a word that the fit knows
 
     def lines(self, sources: Sequence[Source]) -> Iterator[Lines]:
-        header = None
-        for index, source in enumerate(sources):
-            runs = chain.from_iterable(self.application.map(self._batch, source, index))
-            for lines in in_input_order(runs) if self.options.group else runs:
-                header = header or list(lines.table)
-                if len(header) != len(lines.table):
-                    raise InputError(f"{source} has other columns than the file before it. Name those to --keep.")
-                yield replace(lines, table={name: lines.table[name] for name in header if name in lines.table})
+        yield from one_table(self._lines_of, sources, grouped=bool(self.options.group))
         if wordless := sum(self._wordless):
             self.application.monitor.warn(
                 f"The fit knows no word of {counted(wordless, 'document')}, whose label and shares say nothing."
@@ -50,6 +44,9 @@ class Prediction:
         for name, original in self.copied.items():
             if name != original and name.startswith("input_"):
                 self.application.monitor.note(f"The input's '{original}' is called '{name}', as its name is taken.")
+
+    def _lines_of(self, source: Source, index: int) -> Iterator[Lines]:
+        return chain.from_iterable(self.application.map(self._batch, source, index))
 
     def _batch(self, parts: list[Part]) -> Iterable[Lines]:
         runs = chain.from_iterable(map(self._runs, parts))
@@ -81,7 +78,7 @@ class Prediction:
         """The columns of all the fits."""
         in_units = self.results.first.recipe.unit != "case"
         tables = [
-            next(saved.model.predict(saved.params, stand_in(saved.schema, in_units), False))[1]
+            next(saved.model.predict(saved.params, _stand_in(saved.schema, in_units), False))[1]
             for saved in self.results.fits.values()
         ]
         tables.sort(key=len, reverse=True)
@@ -129,6 +126,15 @@ def for_prediction(application: Application, keep: Sequence[str] = ()) -> Applic
     options = application.options
     optional = application.optional | {*filter(None, [options.response])}
     return replace(application.unweighted(), optional=optional, carried=[*keep, *filter(None, [options.group])])
+
+
+def _stand_in(schema: Schema, in_units: bool) -> Rows:
+    """One row of placeholders, from which a model shows the form of its output."""
+    columns = {
+        name: np.full(1, placeholder(column), float if column.categories is None else np.int32)
+        for name, column in schema.items()
+    }
+    return Rows(columns, 1, Origin("", None), regroup.units_of([1], [""]) if in_units else None)
 
 
 def _spelled(names: Iterable[str | None], batch: Batch) -> list[str]:

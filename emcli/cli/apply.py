@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from emcli.applying.arguments import READING_KEYS
 from emcli.cli.flags import Output, with_flags
+from emcli.cli.help import Command
 from emcli.cli.terminal import destination
 from emcli.errors import InputError
-from emcli.options import DECLARATIONS
+from emcli.options import DECLARATIONS, OUTPUT, READING_KEYS
 
 if TYPE_CHECKING:
     from emcli.applying.application import Application
@@ -23,6 +23,9 @@ Pick = Annotated[str | None, typer.Option(metavar="NAME", help="Use this one of 
 Ignore = Annotated[
     str | None, typer.Option(metavar="A,B", help="Columns of the fit to treat as missing; DATA need not have them.")
 ]
+Image = Annotated[
+    str, typer.Option("--output", "-o", metavar="FILE", help="A .png, .svg or .pdf file.", rich_help_panel=OUTPUT)
+]
 reading_flags = with_flags({key: DECLARATIONS[key] for key in (*READING_KEYS, "quiet")})
 _BINARY = ("parquet", "excel", "stata", "spss")
 _KINDS = (
@@ -31,7 +34,7 @@ _KINDS = (
 )
 
 
-@app.command()
+@app.command(cls=Command, epilog="fit.json new.csv --keep id -o labels.csv")
 @reading_flags
 def predict(
     fit: FitFile,
@@ -43,10 +46,7 @@ def predict(
     output: Output = None,
     **reading: Any,
 ) -> None:
-    """A label and posterior probabilities for each row, step or document, as CSV.
-
-    Example: emcli predict fit.json new.csv --keep id -o labels.csv
-    """
+    """Labels and posterior probabilities, as CSV. There is a line for each row, step or document."""
     from emcli.applying.predict import Prediction
     from emcli.applying.segments import bed_chunks, segment_tables
     from emcli.data.output import csv_chunks
@@ -60,28 +60,22 @@ def predict(
         _write(chunks, output, [fit, *data])
 
 
-@app.command()
+@app.command(cls=Command, epilog="fit.json held_out.csv")
 @reading_flags
 def score(
     fit: FitFile, data: Data, ignore: Ignore = None, pick: Pick = None, output: Output = None, **reading: Any
 ) -> None:
-    """How well a fit explains some data, as JSON.
-
-    Example: emcli score fit.json held_out.csv
-    """
+    """How well a fit explains some data, as JSON."""
     from emcli.applying.score import score_chunks
 
     with _applying(fit, data, reading, pick, ignore) as application:
         _write(score_chunks(application, data), output, [fit, *data])
 
 
-@app.command()
+@app.command(cls=Command, epilog="fit.json data.csv -o filled.csv")
 @reading_flags
 def impute(fit: FitFile, data: Data, pick: Pick = None, output: Output = None, **reading: Any) -> None:
-    """A table with its missing cells filled in, as CSV.
-
-    Example: emcli impute fit.json data.csv -o filled.csv
-    """
+    """A table with its missing cells filled in, as CSV."""
     from emcli.applying.impute import imputed
     from emcli.data.output import csv_chunks
 
@@ -90,11 +84,13 @@ def impute(fit: FitFile, data: Data, pick: Pick = None, output: Output = None, *
         _write(csv_chunks(tables, application.options.threads), output, [fit, *data])
 
 
-@app.command()
+@app.command(cls=Command, epilog="fit.json -n 1000 --seed 1 -o simulated.csv")
 @reading_flags
 def sample(
     fit: FitFile,
-    data: Annotated[list[str] | None, typer.Argument(metavar="[DATA...]", help="Gives the predictors.")] = None,
+    data: Annotated[
+        list[str] | None, typer.Argument(metavar="[DATA...]", help="Predictors, if the fit has any.")
+    ] = None,
     n: Annotated[
         str | None,
         typer.Option("-n", metavar="N", help="Rows, cases, steps or documents (default: as in DATA, or in the fit)."),
@@ -102,15 +98,12 @@ def sample(
     length: Annotated[
         str | None, typer.Option(metavar="N", help="Of each sequence, case or document (default: the fit's average).")
     ] = None,
-    seed: Annotated[str, typer.Option(metavar="N", help="Seed of the random numbers.")] = "0",
+    seed: Annotated[str | None, typer.Option(metavar="N", help="Seed of the random numbers (default 0).")] = None,
     pick: Pick = None,
     output: Output = None,
     **reading: Any,
 ) -> None:
-    """Simulated data, in a form that emcli fit reads.
-
-    Example: emcli sample fit.json -n 1000 --seed 1 -o simulated.csv
-    """
+    """Simulated data, in a form that emcli fit reads."""
     from emcli.applying.forms import sample_chunks
     from emcli.applying.sample import Sampler
 
@@ -119,11 +112,11 @@ def sample(
         _write(sample_chunks(sampler, output), output, [fit, *(data or [])])
 
 
-@app.command()
+@app.command(cls=Command, epilog="fit.json data.csv -o fit.png")
 @reading_flags
 def plot(
     fit: FitFile,
-    output: Annotated[str, typer.Option("--output", "-o", metavar="FILE", help="A .png, .svg or .pdf file.")],
+    output: Image,
     data: Annotated[list[str] | None, typer.Argument(metavar="[DATA...]", help="Is drawn under the fit.")] = None,
     kind: Annotated[str | None, typer.Option(metavar="NAME", help=_KINDS)] = None,
     columns: Annotated[
@@ -132,10 +125,7 @@ def plot(
     pick: Pick = None,
     **reading: Any,
 ) -> None:
-    """A figure that suits the model.
-
-    Example: emcli plot fit.json data.csv -o fit.png
-    """
+    """A figure that suits the model."""
     from emcli.plots.figures import draw, image_format, rendered
 
     format, data = image_format(output), data or []
@@ -159,10 +149,9 @@ def _applying(
 
     if [fit, *data].count("-") > 1:
         raise InputError("Standard input can be read only once. Give - for FIT.json or for one DATA, not for more.")
-    results, reading = load_results(fit), dict(flags)
-    results = results.pick(pick) if pick is not None else results.single() if single else results
+    results, reading = load_results(fit, pick), dict(flags)
     with watching(bool(reading.pop("quiet"))) as monitor:
-        yield Application.of(results, reading, monitor, ignore)
+        yield Application.of(results.single() if single else results, reading, monitor, ignore)
 
 
 def _write(chunks: Iterable[bytes], output: str | None, inputs: list[str]) -> None:

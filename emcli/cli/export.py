@@ -2,26 +2,23 @@
 
 import typer
 
-from emcli.cli.apply import FitFile
+from emcli.cli.apply import FitFile, Pick
 from emcli.cli.flags import Output
+from emcli.cli.help import Command
 from emcli.cli.terminal import destination, say
+from emcli.errors import InputError, listing
 
 app = typer.Typer()
 
 
-@app.command()
-def export(fit: FitFile, output: Output = None) -> None:
-    """A fitted Bayesian network as a BIF file, for pyAgrum, pgmpy and others."""
-    from emcli.errors import InputError, listing
+@app.command(cls=Command, epilog="network.json -o network.bif")
+def export(fit: FitFile, pick: Pick = None, output: Output = None) -> None:
+    """A fitted Bayesian network as a BIF file. pyAgrum, pgmpy and others read it."""
     from emcli.models.bayesnet import BayesNet
     from emcli.models.bayesnet.bif import spellings, write_bif
-    from emcli.result.file import read_results
-    from emcli.result.saved import Saved
+    from emcli.result.file import load_results
 
-    documents = read_results(fit)
-    if len(documents) > 1:
-        raise InputError(f"{fit} holds {len(documents):,} fits, and a BIF file holds one network. Give one line of it.")
-    saved = Saved.of(documents[0], fit)
+    saved = load_results(fit, pick).single().first
     if not isinstance(model := saved.model, BayesNet):
         raise InputError(f"{fit} is a fit of {saved.options.model}. Only a fit of bayesnet can be written as BIF.")
     with destination(output, inputs=[fit]) as file:

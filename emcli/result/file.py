@@ -1,5 +1,6 @@
 """The fits in one result file: a single one, or one for each group or file."""
 
+import os
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -81,6 +82,18 @@ class Results:
             raise InputError(f"{self.source} has no {self.key} '{name}'. {suggestion(name, self.fits)}")
         return self._only(self.fits[name])
 
+    def name_of_file(self, path: str) -> str:
+        """The fit of --each that a file belongs to: by its path as typed, else in full, else by its last part."""
+        if path in self.fits:
+            return path
+        names = [*self.fits, *self.failures]
+        for spelling in (os.path.abspath, os.path.basename):
+            if len(alike := [name for name in names if spelling(name) == spelling(path)]) == 1:
+                return str(alike[0])
+        raise InputError(
+            f"{self.source} has a fit for each of {listing(names, 6)}, but none for {path}. Choose one with --pick."
+        )
+
 
 def read_results(path: str) -> list[Any]:
     try:
@@ -90,5 +103,6 @@ def read_results(path: str) -> list[Any]:
     return read_documents(content, "standard input" if path == "-" else path)
 
 
-def load_results(path: str) -> Results:
-    return Results.of(read_results(path), "standard input" if path == "-" else path)
+def load_results(path: str, pick: str | None = None) -> Results:
+    results = Results.of(read_results(path), "standard input" if path == "-" else path)
+    return results if pick is None else results.pick(pick)
