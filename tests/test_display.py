@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import emcli
-from emcli.cli import live
+from emcli.cli import live, main
 from emcli.cli.summary import describe
 from emcli.cli.table import Table, decimals_for, number, plain_lines, width_of
 from emcli.monitor import Iteration
@@ -184,3 +184,36 @@ def test_every_model_is_described(name):
 def test_a_number_keeps_two_digits_beside_any_other(value, other):
     decimals = decimals_for(max(abs(value), other), 4)
     assert float(number(value, decimals)) == pytest.approx(value, rel=0.06, abs=0)
+
+
+@pytest.mark.parametrize("name", ["predict", "score", "impute", "sample", "plot", "show", "export"])
+def test_every_help_opens_with_an_example(capsys, name):
+    assert main.run([name, "--help"]) == 0
+    example, _, usage, *rest = capsys.readouterr().out.splitlines()
+    assert example.startswith(f"Example: emcli {name} ")
+    assert re.fullmatch(rf"Usage: emcli {name} FIT\.json( DATA\.\.\.| \[DATA\.\.\.\])? \[OPTIONS\]", usage)
+    assert any(line.startswith("  --pick NAME") for line in rest)
+
+
+def test_a_flag_of_other_models_names_them(capsys):
+    assert main.run(["fit", "kmeans", "data.csv", "--covariance", "tied"]) == 2
+    assert "--covariance does not apply to kmeans, only to gmm, hmm." in capsys.readouterr().err
+
+
+def test_the_summary_has_the_criterion_that_chose_and_says_where_the_range_ended():
+    def candidates(**options):
+        return describe(emcli.fit("gmm", FAITHFUL, starts=5, **options).to_dict(), brief=True)[0]
+
+    inside, at_the_end = candidates(k="1..3"), candidates(k="1..2", criterion="icl")
+    assert "ICL" in at_the_end.header and "ICL" not in inside.header
+    assert "No larger k" in at_the_end.note and "No larger k" not in inside.note
+
+
+def test_show_opens_with_a_line_for_each_group_and_can_pick_one(run):
+    groups = run("fit", "lca", GSS, "-k", 1, "--by", "ACCURACY").stdout
+    table = run("show", "-", input=groups).stdout.split("\n\n")[0]
+    for fit in map(json.loads, groups.splitlines()):
+        assert re.search(
+            rf"{fit['group']} +converged +1 +{fit['data']['n']} +{fit['fit']['log_likelihood']:.2f}", table
+        )
+    assert run("show", "-", "--pick", "Not true", input=groups).stdout.count("lca, k = 1") == 1

@@ -115,11 +115,6 @@ class Estimates:
         return f"Standard errors ({kind}) in parentheses{marks}."
 
     @property
-    def modelled(self) -> list[str]:
-        columns = self.document["data"]["columns"]
-        return [name for name, column in columns.items() if column.get("role", "modelled") == "modelled"]
-
-    @property
     def causes(self) -> list[str]:
         """What has effects on the columns: the factors, or else the classes."""
         return list(self.parameters.get("factors") or self.names(len(self.parameters["weights"])))

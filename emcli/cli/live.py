@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, TextIO
 
-from emcli.cli.summary import FIGURES, describe
+from emcli.cli.measures import FIGURES
+from emcli.cli.summary import describe
 from emcli.cli.table import GAP, measure, plain_lines
 from emcli.cli.terminal import say
 from emcli.monitor import Iteration, Monitor

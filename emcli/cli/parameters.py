@@ -9,8 +9,10 @@ from emcli.cli import effects
 from emcli.cli.estimates import NIL, Estimates, Line, square_roots, tabulate
 from emcli.cli.table import Table
 from emcli.data.batch import Array
+from emcli.result.contents import component_noun, joint_columns
 
 _WORDS_IN_BRIEF = 8
+_TITLES = {"class": "Classes", "state": "States", "cluster": "Clusters"}
 
 
 def parameter_tables(fit: Estimates) -> Iterator[Table]:
@@ -24,8 +26,7 @@ def _profile(fit: Estimates) -> Iterator[Table]:
     if "top_words" in fit.parameters:
         return
     lines = [*_sizes(fit), *_locations(fit), *_coefficients(fit), *_columns(fit)]
-    titles = {"transitions": "States", "centers": "Clusters", "cells": "Classes, by the level of each factor"}
-    title = next((title for key, title in titles.items() if key in fit.parameters), "Classes")
+    title = _TITLES[component_noun(fit.document)] + ", by the level of each factor" * ("cells" in fit.parameters)
     yield tabulate(title, ["", "", *fit.names(len(lines[0].estimates))], lines)
 
 
@@ -42,18 +43,13 @@ def _sizes(fit: Estimates) -> Iterator[Line]:
 def _locations(fit: Estimates) -> Iterator[Line]:
     """Of the columns that share one array of means or centres."""
     if "centers" in fit.parameters:
-        for name, centers in zip(fit.modelled, fit.at("centers").T, strict=True):
+        for name, centers in zip(joint_columns(fit.document), fit.at("centers").T, strict=True):
             yield Line([name, ""], centers, spread=np.ptp(centers["value"]) or np.inf)
     if "means" in fit.parameters:
         key = next(key for key in ("variances", "covariances", "scales") if key in fit.parameters)
         variances = fit.at(key) if key == "variances" else fit.at(key).diagonal(axis1=1, axis2=2)
-        for name, means, each in zip(_joint(fit), fit.at("means").T, variances.T, strict=True):
+        for name, means, each in zip(joint_columns(fit.document), fit.at("means").T, variances.T, strict=True):
             yield from _bell(name, means, each, "scale" if key == "scales" else "sd")
-
-
-def _joint(fit: Estimates) -> list[str]:
-    """The columns that have no numbers of their own."""
-    return [name for name in fit.modelled if fit.parameters.get("columns", {}).get(name, {}).keys() <= {"family"}]
 
 
 def _bell(name: str, means: Array, variances: Array, width: str = "sd") -> Iterator[Line]:
@@ -112,7 +108,7 @@ def _matrices(fit: Estimates) -> Iterator[Table]:
     key = "covariances" if "covariances" in fit.parameters else "scales"
     if fit.brief or (matrices := fit.at(key)).shape[-1] == 1:
         return
-    columns, names = _joint(fit), fit.names(len(matrices))
+    columns, names = joint_columns(fit.document), fit.names(len(matrices))
     lines = (
         Line([columns[row], columns[column]], matrices[:, row, column])
         for row, column in zip(*np.triu_indices(len(columns)), strict=True)
@@ -135,7 +131,7 @@ def _topics(fit: Estimates) -> Iterator[Table]:
     most = _WORDS_IN_BRIEF if fit.brief else None
     each = zip(fit.names(len(words)), fit.parameters["weights"], fit.document["fit"]["coherence"], words, strict=True)
     rows = [[name, f"{share:.3f}", f"{score:z.3f}", " ".join(top[:most])] for name, share, score, top in each]
-    yield Table("Topics", ["topic", "share", "coherence", "top words"], rows, prose=True)
+    yield Table("Topics", ["topic", "weight", "coherence", "top words"], rows, prose=True)
 
 
 _TABLES: list[tuple[str, Callable[[Estimates], Iterator[Table]]]] = [

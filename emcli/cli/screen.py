@@ -87,7 +87,7 @@ class Screen(Lines):
 
     def _bar(self, task: str, done: float, total: float | None) -> RenderableType:
         line = rich.table.Table.grid(padding=(0, 1))
-        bar = ProgressBar(total, done, width=24, complete_style=_ACCENT, finished_style=_ACCENT)
+        bar = ProgressBar(total, done, width=16, complete_style=_ACCENT, finished_style=_ACCENT)
         elapsed = Text(f"{time.monotonic() - self.began:.0f} s", "dim")
         share: list[RenderableType] = [bar, f"{done / total:4.0%}"] if total else []
         line.add_row(self.spinner, Text(printable(task)), *share, elapsed)

@@ -10,9 +10,6 @@ from emcli.data.batch import Array
 from emcli.plots.style import GREY, INK, label, legend, panels
 from emcli.plots.view import Observed, View
 
-_COUNTS = ("poisson", "negative-binomial", "binomial")
-_POSITIVE = ("exponential", "gamma")
-_BELL_SHAPED = ("gaussian", "student")
 _MOST_BARS = 100
 _MASS = 0.95  # inside an ellipse
 
@@ -21,18 +18,18 @@ def with_density(view: View) -> list[str]:
     """The chosen columns that have a distribution of their own along an axis."""
     if "centers" not in view.parameters and (view.family is None or view.family.given):
         return []
-    kinds = (*_BELL_SHAPED, *_POSITIVE, *_COUNTS[: 3 if view.saved.options.trials else 2])
-    return [name for name in view.columns if view.families[name] in kinds and not view.schema[name].categories]
+    tosses = [name for name in view.columns if view.families[name] == "binomial" and not view.saved.options.trials]
+    return [name for name in view.columns if view.support(name) != "labels" and name not in tosses]
 
 
 def with_ellipses(view: View) -> list[str]:
-    names = [name for name in with_density(view) if view.families[name] in _BELL_SHAPED]
+    names = [name for name in with_density(view) if view.support(name) == "reals"]
     return names if len(names) > 1 else []
 
 
 def density(view: View) -> Figure:
     names = view.at_most(with_density(view), 12, "column")
-    figure, axes = panels(len(names), 2 if len(names) == 4 else 3, *((6, 3.7) if len(names) == 1 else (3.4, 2.6)))
+    figure, axes = panels(len(names), 3, *((6, 3.7) if len(names) == 1 else (3.4, 2.6)))
     for name, ax in zip(names, axes, strict=True):
         _density(view, name, ax)
     legend(figure, view.captions, view.noun)
@@ -40,7 +37,7 @@ def density(view: View) -> Figure:
 
 
 def _density(view: View, name: str, ax: Any) -> None:
-    counts = view.families[name] in _COUNTS
+    counts = view.support(name) == "counts"
     values, weights = _present(view.observed, name)
     low, high = _reach(view, name, values)
     stepwise = counts and high - low <= _MOST_BARS
@@ -71,12 +68,12 @@ def _present(observed: Observed | None, name: str) -> tuple[Array, Array]:
 
 
 def _reach(view: View, name: str, values: Array) -> tuple[float, float]:
-    column, family = view.schema[name], view.families[name]
+    column, support = view.schema[name], view.support(name)
     low, high = (values.min(), values.max()) if len(values) else (column.low, column.high)
     margin = 0.08 * ((high - low) or column.sd)
-    if family in _COUNTS:
+    if support == "counts":
         return low, high
-    return (max(low, margin / 20) if family in _POSITIVE else low - margin), high + margin
+    return (max(low, margin / 20) if support == "positives" else low - margin), high + margin
 
 
 def _edges(values: Array, low: float, high: float) -> Array:
@@ -91,7 +88,7 @@ def _edges(values: Array, low: float, high: float) -> Array:
 def _grid(view: View, name: str, low: float, high: float) -> Array:
     """Even, and finer around each mean, where a tight component would fall between the points."""
     grid = np.linspace(low, high, 500)
-    if view.families[name] not in _BELL_SHAPED:
+    if view.support(name) != "reals":
         return grid
     means, spreads = _moments(view, [name])
     near = (means + np.sqrt(spreads[:, 0]) * np.linspace(-5, 5, 101)).ravel()
@@ -122,6 +119,7 @@ def scatter(view: View) -> Figure:
         ax = axes[(down - 1) * side + across]
         _pair(view, [names[across], names[down]], ax)
         ax.set(xlabel=label(names[across]), ylabel=label(names[down]))
+        ax.locator_params("x", nbins=4 if side > 1 else "auto")  # Long numbers would run into each other.
         ax.label_outer()
     for down, across in combinations(range(side), 2):
         axes[down * side + across].remove()

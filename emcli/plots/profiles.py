@@ -63,7 +63,7 @@ def _mean(view: View, name: str) -> Array | None:
     if (rates := view.by_component(name, "rates")) is None:
         return view.by_component(name, "centers" if "centers" in view.parameters else "means")
     shapes = view.by_component(name, "shapes")
-    return rates if view.families[name] == "poisson" else (1 if shapes is None else shapes) / rates
+    return rates if view.support(name) == "counts" else (1 if shapes is None else shapes) / rates
 
 
 def _profile(view: View, ax: Any, items: list[_Item]) -> None:
@@ -100,7 +100,7 @@ def loadings(view: View) -> Figure:
 def words(view: View) -> Figure:
     topics, vocabulary = np.array(view.parameters["topics"]), view.parameters["vocabulary"]
     shown = view.at_most(range(len(topics)), _MOST_TOPICS, "topic", "")
-    figure, axes = panels(len(shown), 5 if len(shown) > 8 else 3 + len(shown) % 4 // 3, 2.5, 2.4)
+    figure, axes = panels(len(shown), 5 if len(shown) > 8 else 4, 2.5, 2.4)
     for ax, topic, caption, colour in zip(axes, topics, view.captions, view.colours, strict=False):
         top = np.argsort(-topic, kind="stable")[:_WORDS]
         ax.barh(np.arange(len(top)), topic[top], color=colour)

@@ -1,5 +1,6 @@
 """The look that all figures share, and users' text within it."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -61,9 +62,9 @@ def label(text: object, most: int = 36) -> str:
 
 
 def panels(count: int, across: int, width: float, height: float, **sharing: Any) -> tuple[Figure, list[Any]]:
-    """A grid of axes, each of this size in inches, with room for a legend."""
-    across = min(count, across)
-    down = -(-count // across)
+    """A grid of axes, at most so many `across` and each of this size in inches, with room for a legend."""
+    down = math.ceil(count / across)
+    across = math.ceil(count / down)  # Four are two by two, and not three and one.
     figure = Figure((across * width + 1.2, down * height + 0.5))
     axes = list(figure.subplots(down, across, squeeze=False, **sharing).flat)
     for spare in axes[count:]:

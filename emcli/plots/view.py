@@ -11,6 +11,7 @@ import numpy as np
 from emcli import fields
 from emcli.applying.application import Application, Part, placeholder
 from emcli.applying.predict import for_prediction, predicted
+from emcli.catalog import FAMILIES
 from emcli.data.batch import Array, Labels, Origin, Source
 from emcli.data.names import find_column
 from emcli.data.rows import Rows, join
@@ -19,6 +20,7 @@ from emcli.errors import counted
 from emcli.families.assemble import families_of
 from emcli.plots.style import label, palette
 from emcli.protocol import Family
+from emcli.result.contents import component_noun, joint_columns
 from emcli.result.saved import Saved
 
 _MOST_ROWS = 200_000
@@ -65,6 +67,9 @@ class View:
     def families(self) -> dict[str, str]:
         return families_of(self.schema, self.saved.options)
 
+    def support(self, name: str) -> str:
+        return "labels" if self.schema[name].categories else FAMILIES[self.families[name]].support
+
     def chosen(self, names: Sequence[str]) -> list[str]:
         return [find_column(name, names, "This figure") for name in self.asked] or list(names)
 
@@ -105,7 +110,7 @@ class View:
 
     @property
     def noun(self) -> str:
-        return "state" if "transitions" in self.parameters else "cluster" if "centers" in self.parameters else "class"
+        return component_noun(self.saved.document)
 
     def by_component(self, name: str, key: str) -> Array | None:
         """A parameter of one column, whether the result has it under that column or in a matrix for all."""
@@ -116,9 +121,7 @@ class View:
 
     @cached_property
     def joint(self) -> list[str]:
-        """The columns of the result's matrices of means or centres."""
-        own = self.parameters.get("columns", {})
-        return [name for name in having(self.schema, "modelled") if own.get(name, {}).keys() <= {"family"}]
+        return joint_columns(self.saved.document)
 
     def rows_at(self, name: str, values: Array, others: dict[str, float]) -> Rows:
         """Rows in which one column runs through some values. Modelled columns are missing, unless among `others`."""
