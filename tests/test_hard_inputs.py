@@ -130,22 +130,6 @@ def test_codes_are_labels(file):
     assert (found["log_likelihood"], found["n_parameters"]) == (pytest.approx(of_labels(*columns)), 4)
 
 
-@pytest.mark.parametrize(
-    ("usual", "odd", "words"),
-    [
-        (["yes", "no"], "Yes.", "'Yes.' and 'yes' count as different"),
-        (["1", "2"], "#DIV/0!", "'#DIV/0!' occurs once"),
-        (["yes", "no"], "Total", "'Total' occurs once"),
-        (["AA", "aa"], "Aa", None),
-        (["yes", "no"], "maybe", None),
-    ],
-)
-def test_a_label_that_looks_like_a_slip_is_pointed_out(usual, odd, words):
-    found = result("lca", pd.DataFrame({"answer": [*usual * 15, odd]}), k=1)
-    assert found["fit"]["n_parameters"] == 2
-    assert words in found["warnings"][0] if words else not found["warnings"]
-
-
 def test_a_rare_class_is_kept():
     rng = np.random.default_rng(6)
     u, rare = rng.random(300), np.arange(300) < 9

@@ -6,9 +6,7 @@ import pandas as pd
 import pyreadstat
 import pytest
 
-from emcli.data.readers.files import opened
-from emcli.data.readers.parquet import read_parquet
-from emcli.data.readers.request import Request
+from emcli.data.readers.files import RowGroups
 from emcli.data.readers.tables import read_table
 from emcli.errors import InputError
 from emcli.options import Options
@@ -77,8 +75,7 @@ def test_parquet_is_read_by_row_groups(tmp_path):
     path = tmp_path / "data.parquet"
     pd.DataFrame({"x": range(10)}).to_parquet(path, row_group_size=4)
     assert [batch.size for batch in read(path)] == [4, 4, 2]
-    with opened(path) as file:
-        batches = list(read_parquet(file, Request(Options("gmm"), Notes()), row_groups=[2]))
+    batches = read(RowGroups(str(path), range(2, 3)))
     assert (columns_of(batches), lines_of(batches)) == ({"x": [8, 9]}, [9, 10])
 
 

@@ -25,6 +25,10 @@ class Labels:
 Cells: TypeAlias = Array | Labels
 
 
+def size_of(cells: Cells) -> int:
+    return len(cells.codes if isinstance(cells, Labels) else cells)
+
+
 @dataclass(frozen=True)
 class Units:
     """Runs of rows that belong together: sequences, cases or documents. A unit never crosses batches."""

@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
+from typing import Literal
 
 import numpy as np
 
@@ -17,8 +19,14 @@ EXACT_INTEGERS = 2**53
 _NUMBER = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf|infinity)", re.ASCII | re.IGNORECASE)
 _CODE = re.compile(r"0\d+|[+-]?\d{16,}", re.ASCII)
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)
+_QUANTITY = re.compile(
+    r"(?!\d+\.\d+\.(19|20)?\d\d$)"  # not a date
+    r"(?:[^\w\s]{0,2}|ca?\.|approx\.?|about|USD|EUR|GBP|CHF|JPY|CNY|INR|[A-Z]{1,2}\$|Rs\.?|kr\.?|np\.\w+\()"
+    r"\s*[+-]?\d+(?:[.,'’\s]\d+)*(?:[dD][+-]\d+|\s*[^\d\s]{0,6}|\s+[^\d\s]{1,6}[23])"
+)
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _PLAIN_NUMBERS = re.compile(r"(?:-?(?:0|[1-9]\d{0,14})(?:\.\d+)?(?:e[+-]?\d+)?\n)*+", re.ASCII)  # one a line
+_PLAIN_WORDS = re.compile(rf"(?:(?![\s']|{_NUMBER.pattern}\n).++(?<!\s)\n)*+", re.IGNORECASE)
 INVISIBLE = "\ufeff\u200b\u200e\u200f\u2060"  # a byte-order mark, and what else comes along with pasted text
 _TYPESET = str.maketrans("０１２３４５６７８９．－＋−", "0123456789.-+-", INVISIBLE)
 
@@ -26,6 +34,11 @@ _TYPESET = str.maketrans("０１２３４５６７８９．－＋−", "01234567
 def is_number(text: str) -> bool:
     """Stricter than float(), which also takes '1_000', 'nan' and the digits of other scripts."""
     return _NUMBER.fullmatch(text) is not None
+
+
+def is_quantity(text: str) -> bool:
+    """A number with a unit, a currency, a bound or separators; not a code (A12), a date or a time."""
+    return _QUANTITY.fullmatch(text) is not None
 
 
 def to_number(text: str) -> float | None:
@@ -66,9 +79,12 @@ def encoded(texts: Iterable[str]) -> Labels:
 
 def recoded(labels: Labels, texts: Sequence[str | None]) -> Labels:
     """The same cells under new texts, one for each old one. Equal texts merge, and None is missing."""
-    known: dict[str, int] = {}
-    codes = [-1 if text is None else known.setdefault(text, len(known)) for text in texts]
-    return Labels(np.array([*codes, -1], np.int32)[labels.codes], list(known), labels.ordered)
+    distinct = [text for text in dict.fromkeys(texts) if text is not None]
+    if len(distinct) == len(texts):
+        return Labels(labels.codes.astype(np.int32, copy=False), distinct, labels.ordered)
+    places: dict[str | None, int] = dict(zip(distinct, range(len(distinct)), strict=True))
+    codes = np.array([*map(places.get, texts, repeat(-1)), -1], np.int32)
+    return Labels(codes[labels.codes], distinct, labels.ordered)
 
 
 def as_labels(cells: Cells) -> Labels:
@@ -83,7 +99,8 @@ def as_numbers(cells: Cells) -> Array:
     """NaN for a word, too."""
     if not isinstance(cells, Labels):
         return cells
-    return np.array([*map(to_number, cells.texts), None], float)[cells.codes]
+    number = float if _kind(list(cells.texts)) == "numbers" else to_number
+    return np.array([*map(number, cells.texts), None], float)[cells.codes]
 
 
 def is_missing(cells: Cells) -> Array:
@@ -115,15 +132,12 @@ class Reading:
     def labels(self, raw: Labels) -> Cells:
         """Cells from texts as the file has them."""
         texts = [None if text in self.markers else text for text in raw.texts]
-        filled = [text for text in texts if text is not None]
-        # One match for all, since a column of measurements has about as many texts as rows.
-        lines = "\n".join([*filled, ""])
-        plain = _PLAIN_NUMBERS.fullmatch(lines) and lines.count("\n") == len(filled)
-        if not plain:
-            texts = [self._cleaned(text) for text in raw.texts]
-        if self.verbatim and not self._missing_numbers:
+        kind = _kind([text for text in texts if text is not None])
+        if not kind or (kind == "words" and self.decimal == ","):
+            kind, texts = None, [self._cleaned(text) for text in raw.texts]
+        if kind == "words" or (self.verbatim and not self._missing_numbers):
             return recoded(raw, texts)
-        number = float if plain else _exact_number
+        number = float if kind else _exact_number
         values = [np.nan if text is None else number(text) for text in texts]
         if not (self.verbatim or raw.ordered or None in values):
             return self.numbers(np.array([*values, np.nan])[raw.codes])
@@ -152,6 +166,14 @@ class Reading:
         if text is None or value in self._missing_numbers:
             return None
         return text if value is None or self.verbatim else number_label(value)
+
+
+def _kind(texts: list[str]) -> Literal["numbers", "words"] | None:
+    """What all the texts are, if none needs cleaning. One match decides, since there may be as many texts as rows."""
+    lines = "\n".join([*texts, ""])
+    if not lines.isascii() or lines.count("\n") != len(texts):
+        return None
+    return "numbers" if _PLAIN_NUMBERS.fullmatch(lines) else "words" if _PLAIN_WORDS.fullmatch(lines) else None
 
 
 def _exact_number(text: str) -> float | None:

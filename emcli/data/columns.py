@@ -1,6 +1,5 @@
 """Which columns of a table a model uses, in which roles, and as numbers or as categories."""
 
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,25 +9,21 @@ from emcli.data.batch import Batch
 from emcli.data.cells import category
 from emcli.data.encode import not_a_number
 from emcli.data.names import find_column
+from emcli.data.readers.symbols import SYMBOL
 from emcli.data.schema import Column, Role
 from emcli.data.shards import Shards
 from emcli.data.survey import MOST_CATEGORIES, Survey, survey
+from emcli.data.suspects import MANY_VALUES, counts_rows, is_index, like_dates, like_names, stray_word, unlisted_marker
 from emcli.errors import InputError, counted, listing
 from emcli.monitor import Monitor
 from emcli.options import Options, declarations, flag
 
-MANY_VALUES = 20  # More numbers than this are a measurement, unless the user says that they are categories.
 _LABELLED = ("categorical", "ordinal", "multinomial")
 _CONTINUOUS = ("gaussian", "student", "gamma")
 _COINS = ("bernoulli", "binomial")
 _WORDS = Survey(observed=1)  # what a column counts as, once the user has declared its categories
 _ONE_COLUMN = ("response", "exposure", "group", "weight", "sampling_weight", "label", "by", "text", "trials")
 _SEVERAL_COLUMNS = ("columns", "exclude", "predictors", "shared", "covariates")
-_INDEX_NAME = re.compile(
-    r"(?i:unnamed.*|index|idx|level_0|__index_level_\d+__|row[ _.]?(names?|num(ber)?)?|#|(.*[ _.-])?id|id[ _.-].*)"
-    r"|\.\.\.1|.*[a-z](Id|ID)"
-)
-_COUNTER_NAME = re.compile(r"t|obs|time|step|year|day|pos|position", re.IGNORECASE)
 
 
 @dataclass
@@ -60,17 +55,32 @@ class Chooser:
         return claimed
 
     def spare(self) -> list[str]:
-        """The columns without a role, less those that only number the rows or are empty."""
+        """The columns without a role, less those that are empty, or only name or date the rows."""
         taken, names = {*self.roles(), *self.options.exclude}, []
         for name in (name for name in self.surveys if name not in taken):
             seen = self.surveys[name]
             if not seen.observed:
                 self.leave_out(name, "it is empty")
-            elif _is_index(name, seen):
+            elif is_index(name, self.surveys):
                 self.leave_out(name, "it looks like an index or an identifier")
+            elif like_dates(seen) and len(self.surveys) > 1 and not self._described(name):
+                self.leave_out(name, "it holds dates or times")
             else:
                 names.append(name)
         return names
+
+    def _measured(self) -> list[str]:
+        """A column that counts the rows may be a predictor, or the values of a table of frequencies, but no sample."""
+        names, options = self.spare(), self.options
+        counters = [name for name in names if counts_rows(name, self.surveys[name]) and not self._described(name)]
+        if options.weight or options.sampling_weight or counters == names:
+            return names
+        for name in counters:
+            self.leave_out(name, "it counts the rows, like an index")
+        return [name for name in names if name not in counters]
+
+    def _described(self, name: str) -> bool:
+        return name in (self.options.families or {}) or self._declared(name) is not None
 
     def leave_out(self, name: str, reason: str) -> None:
         self.monitor.warn(f"Column '{name}' is left out: {reason}.")
@@ -81,7 +91,7 @@ class Chooser:
         named = options.families or {}
         constants |= bool(options.init) and options.max_iter == 0  # Given values can be evaluated on any rows.
         asked = options.columns and [name for name in options.columns if name not in options.exclude]
-        for name in asked or self.spare():
+        for name in asked or self._measured():
             seen = self.surveys[name]
             if not seen.observed:
                 raise InputError(f"{self.source}: column '{name}' is empty. Leave it out of --columns.")
@@ -92,7 +102,7 @@ class Chooser:
             guessed = not (stated or declared)
             if family in _COINS and not declared:
                 self._refuse_spellings(name, seen)
-            if family in _LABELLED and guessed and not demanded and _like_names(seen):
+            if family in _LABELLED and guessed and not demanded and like_names(seen):
                 self.leave_out(name, "most of its values differ, like names or dates")
             elif family in _LABELLED:
                 if guessed:
@@ -127,7 +137,7 @@ class Chooser:
         if not seen.is_labels:
             raise InputError(f"{self.source}: '{name}' is a number with {values}, too many to take for categories. "
                              f"{remedy}gaussian}} (or poisson, or categorical).")  # fmt: skip
-        if _like_names(seen):
+        if like_names(seen):
             raise InputError(f"{self.source}: '{name}' has {values} in {counted(seen.observed, 'row')}, like names "
                              f"or identifiers. {remedy}categorical}}.")  # fmt: skip
 
@@ -154,7 +164,29 @@ class Chooser:
                 f"{self.source}: '{name}' has too many values to be categories (the limit is {MOST_CATEGORIES:,}, or "
                 "a few hundred with decimals). Leave it out with --exclude, or give it a numeric family."
             )
-        return Column(role, self.surveys[name].categories())
+        return Column(role, self.found_categories(name))
+
+    def found_categories(self, name: str) -> tuple[str, ...]:
+        """Those in the data, unless one of them may well be no category."""
+        seen = self.surveys[name]
+        labels, keep = seen.categories(), f"list it in the spec: categories: {{{name}: [...]}}"
+        if seen.order:
+            return labels
+        if self.options.missing is None and (marker := unlisted_marker(labels, are_symbols=name == SYMBOL)):
+            raise InputError(
+                f"{self.source}, column '{name}': '{marker}' may be a missing cell or a category. "
+                f"Give --missing 'NA,{marker}' if it is missing, and else --missing NA."
+            )
+        if stray := stray_word(seen):
+            place = seen.word[1] if seen.word and seen.word[0] == stray else self.source
+            raise InputError(
+                f"{place}, column '{name}': '{stray}' occurs once, and is unlike the other categories. Correct or "
+                f"remove it, or give it to --missing. If it is a category, {keep}."
+            )
+        for usual, *others in seen.spellings():
+            spelled = listing(f"'{other}'" for other in others)
+            self.monitor.warn(f"In '{name}', {spelled} is read as '{usual}'. If it is a category of its own, {keep}.")
+        return labels
 
     def _declared(self, name: str) -> tuple[str, ...] | None:
         """The categories that the spec gives, on their own or beside starting values."""
@@ -210,18 +242,6 @@ class Chooser:
         if labels and all(label.isdecimal() and str(int(label)) == label and int(label) < most for label in labels):
             labels = tuple(map(str, range(max(map(int, labels)) + 1)))
         return Column("label", labels)
-
-
-def _is_index(name: str, seen: Survey) -> bool:
-    if not seen.unique or seen.observed < 2:
-        return False
-    numbers = seen.numbers if seen.whole and seen.observed > MANY_VALUES else None
-    counts_up = numbers is not None and len(numbers) > 0 and numbers[-1] - numbers[0] + 1 == seen.observed
-    return bool(_INDEX_NAME.fullmatch(name) or (counts_up and _COUNTER_NAME.fullmatch(name)))
-
-
-def _like_names(seen: Survey) -> bool:
-    return seen.is_text and seen.distinct > max(MANY_VALUES, seen.observed / 2)
 
 
 def _header(batch: Batch) -> tuple[str, list[str]]:

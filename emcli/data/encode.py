@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from emcli.data.batch import Array, Batch, Cells, Labels
-from emcli.data.cells import as_labels, as_numbers, category
+from emcli.data.cells import as_labels, as_numbers, category, is_quantity
 from emcli.data.names import find_column
 from emcli.data.rows import Rows, present
 from emcli.data.schema import Column, Schema, having
+from emcli.data.spellings import twins
 from emcli.errors import InputError, listing
 
 _LARGEST = 1e100  # Weighted sums of its square must not overflow.
@@ -72,9 +73,10 @@ def _numbers(cells: Cells, name: str, batch: Batch) -> Array:
 
 
 def not_a_number(name: str, word: str, place: str) -> str:
+    how = " (no units, signs of currency or thousands separators)" if is_quantity(word) else ""
     return (
-        f"{place}, column '{name}': '{word}' is not a number. Correct the cell, list it in --missing if it means "
-        "missing, or leave the column out with --exclude."
+        f"{place}, column '{name}': '{word}' is not a number. Correct the cell{how}, list it in --missing if it "
+        "means missing, or leave the column out with --exclude."
     )
 
 
@@ -82,6 +84,8 @@ def _codes(cells: Cells, name: str, column: Column, batch: Batch) -> Array:
     assert column.categories is not None
     labels = as_labels(cells)
     known = {category(label): code for code, label in enumerate(column.categories)}
+    if not column.open and (others := set(map(category, labels.texts)) - known.keys()):
+        known |= _respelled(others, known)
     unknown = -1 if column.open else -2
     table = [known.get(category(text), unknown) for text in labels.texts]
     codes = np.array([*table, -1], np.int8 if len(known) < 127 else np.int32)[labels.codes]
@@ -91,6 +95,15 @@ def _codes(cells: Cells, name: str, column: Column, batch: Batch) -> Array:
             f"{batch.place(row)}, column '{name}': '{labels.texts[labels.codes[row]]}' is not one of its categories "
             f"({listing(column.categories)}). Correct it, list it in --missing, or fit with it among the categories."
         )
+    return codes
+
+
+def _respelled(labels: set[str], known: dict[str, int]) -> dict[str, int]:
+    """The codes of those labels that are another spelling of just one category."""
+    codes: dict[str, int] = {}
+    for group in twins(labels | known.keys()):
+        if len(matches := known.keys() & group) == 1:
+            codes |= dict.fromkeys(group, known[matches.pop()])
     return codes
 
 

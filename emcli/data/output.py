@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, Literal
 
 import numpy as np
 
-from emcli.data.batch import Array, Batch, Cells, Labels, Origin
+from emcli.data.batch import Array, Batch, Cells, Labels, Origin, size_of
 from emcli.data.cells import guarded
 from emcli.data.regroup import concatenate
 from emcli.errors import InputError
@@ -49,7 +49,7 @@ def data_frame(tables: Iterable[Table]) -> "pd.DataFrame":
 
 
 def joined(tables: Iterable[Table]) -> dict[str, Cells]:
-    batches = [Batch(dict(table), _length(table), Origin("", None)) for table in tables]
+    batches = [Batch(dict(table), next(map(size_of, table.values()), 0), Origin("", None)) for table in tables]
     return concatenate(batches).columns if batches else {}
 
 
@@ -101,10 +101,6 @@ def _opened(path: Path, mode: Literal["ab", "xb"], shown: object) -> BinaryIO:
         raise InputError(f"Cannot write {shown}: {error.strerror}. Choose another path.") from None
 
 
-def _length(table: Table) -> int:
-    return next((len(cells.codes if isinstance(cells, Labels) else cells) for cells in table.values()), 0)
-
-
 def _frame_column(cells: Cells) -> Any:
     """Texts are converted once each, and not once a row."""
     import pandas as pd
@@ -136,9 +132,10 @@ def _arrow_column(cells: Cells) -> "pa.Array":
 
 
 def _hidden(texts: Sequence[str]) -> list[bytes]:
-    if _UNUSUAL.search("\0" + "\0".join(texts)):
+    whole = "\0".join(["", *texts])
+    if _UNUSUAL.search(whole) or whole.count("\0") != len(texts):
         return [_csv_cell(text).translate(_HIDE) for text in texts]
-    return [text.encode(errors="replace") for text in texts]
+    return whole.encode(errors="replace").split(b"\0")[1:]
 
 
 def _csv_cell(text: str) -> bytes:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from emcli.data.batch import Array, Batch, Cells, Labels, Origin, Units
-from emcli.data.cells import as_labels
+from emcli.data.cells import as_labels, recoded
 
 
 def take(batch: Batch, rows: Array) -> Batch:
@@ -43,11 +43,11 @@ def _join_cells(parts: list[Cells]) -> Cells:
     numbers = [part for part in parts if not isinstance(part, Labels)]
     if len(numbers) == len(parts):
         return np.concatenate(numbers)
-    labelled, known, codes = [as_labels(part) for part in parts], dict[str, int](), []
+    labelled, texts, codes = [as_labels(part) for part in parts], list[str](), []
     for part in labelled:
-        renumbered = [known.setdefault(text, len(known)) for text in part.texts]
-        codes.append(np.array([*renumbered, -1], np.int32)[part.codes])
-    return Labels(np.concatenate(codes), list(known), all(part.ordered for part in labelled))
+        codes.append(np.where(part.codes < 0, -1, part.codes.astype(np.int32) + len(texts)))
+        texts += part.texts
+    return recoded(Labels(np.concatenate(codes), (), all(part.ordered for part in labelled)), texts)
 
 
 def _join_lines(parts: list[range | Array | None]) -> Array | None:

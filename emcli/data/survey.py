@@ -1,6 +1,5 @@
 """A first look at each column of all the batches, before any has a role."""
 
-import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -9,14 +8,13 @@ from functools import partial, reduce
 import numpy as np
 
 from emcli.data.batch import Array, Batch, Labels, number_label
-from emcli.data.cells import category, is_number, to_number
+from emcli.data.cells import category, is_number, is_quantity, to_number
 from emcli.data.shards import Shards
+from emcli.data.spellings import twins
 from emcli.errors import InputError, listing
 
 MOST_CATEGORIES = 100_000
 _MOST_FRACTIONS = 256  # Numbers with decimals are no categories unless they are few, so counting them can stop early.
-# A number with a unit, a currency, a bound or separators; not a code (A12), a date or a time.
-_NEARLY_NUMBER = re.compile(r"(?:[^\w\s]{0,2}|ca?\.|approx\.?|about)\s*[+-]?\d+(?:[.,' ]\d+)*\s*[^\d\s]{0,6}")
 
 
 @dataclass
@@ -32,6 +30,7 @@ class Survey:
     texts: Counter[str] | None = field(default_factory=Counter)  # of cells that were kept as text
     order: tuple[str, ...] | None = None  # of the categories, where the file gives one
     word: tuple[str, str] | None = None  # the first cell that is no number, and its place
+    rises: int = 0  # whole numbers that are one more than that above them
 
     @property
     def distinct(self) -> float:
@@ -54,10 +53,20 @@ class Survey:
 
     def categories(self) -> tuple[str, ...]:
         """In the file's own order, or else numbers by value and then words by spelling."""
-        assert self.numbers is not None and self.texts is not None
-        labels = {*map(number_label, self.numbers.tolist()), *map(category, self.texts)}
+        labels = self._labels() - {rare for _, *rarer in self.spellings() for rare in rarer}
         ranks = {category(text): rank for rank, text in enumerate(self.order or ())}
         return tuple(sorted(labels, key=lambda label: (ranks.get(label, len(ranks)), *_natural_order(label))))
+
+    def spellings(self) -> list[list[str]]:
+        """Of each category that has several, the commonest first."""
+        counts = self.texts
+        if not counts or self.order:
+            return []
+        return [sorted(group, key=lambda label: (-counts[label], label)) for group in twins(self._labels())]
+
+    def _labels(self) -> set[str]:
+        assert self.numbers is not None and self.texts is not None
+        return {*map(number_label, self.numbers.tolist()), *map(category, self.texts)}
 
     def __add__(self, other: "Survey") -> "Survey":
         numbers = texts = None
@@ -78,6 +87,7 @@ class Survey:
             None if texts is None or len(texts) > MOST_CATEGORIES else texts,
             self.order or other.order,
             self.word or other.word,
+            self.rises + other.rises,
         )
 
 
@@ -121,7 +131,9 @@ def _survey_numbers(cells: Array) -> Survey:
         return Survey(len(values), len(values), whole=False, unique=unique, numbers=None)
     numbers = distinct_numbers(values)
     whole = bool((numbers == np.rint(numbers)).all())
-    return Survey(len(values), len(values), whole=whole, unique=len(numbers) == len(values), numbers=numbers)
+    found = Survey(len(values), len(values), whole=whole, unique=len(numbers) == len(values), numbers=numbers)
+    found.rises = int(np.count_nonzero(values[1:] == values[:-1] + 1)) if whole and len(numbers) > 2 else 0
+    return found
 
 
 def _survey_labels(cells: Labels, batch: Batch) -> Survey:
@@ -133,7 +145,7 @@ def _survey_labels(cells: Labels, batch: Batch) -> Survey:
     found.whole = all(number is None or number.is_integer() for number in numbers.values())
     found.order = tuple(cells.texts) if cells.ordered else None
     if words := {text for text, number in numbers.items() if number is None}:
-        found.nearly_numeric = sum(texts[text] for text in words if _NEARLY_NUMBER.fullmatch(text))
+        found.nearly_numeric = sum(texts[text] for text in words if is_quantity(text))
         row = int(np.array([text in words for text in cells.texts] + [False])[cells.codes].argmax())
         found.word = cells.texts[cells.codes[row]], batch.place(row)
     return found

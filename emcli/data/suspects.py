@@ -1,49 +1,71 @@
-"""Categories that look like slips in the file. Labels are never merged or dropped, so they are pointed out."""
+"""Columns and cells that look like something other than data."""
 
 import re
-import unicodedata
-from collections.abc import Iterator
+from itertools import islice
 
 from emcli.data.cells import is_number
-from emcli.data.schema import Schema
+from emcli.data.survey import Survey
 
-_TOTAL = re.compile(r"(grand |sub)?totals?:?|sum", re.IGNORECASE)
-_FEW = 200  # With more categories, as the words of a text, near twins are only to be expected.
-_MANY_ROWS = 20  # With fewer, it means nothing that a value occurs once.
+MANY_VALUES = 20  # More numbers than this are a measurement, unless the user says that they are categories.
+_MANY_ROWS = 20  # With fewer, it means nothing that a value occurs once, or that a column counts up.
 
-
-def suspects(schema: Schema) -> Iterator[str]:
-    """A warning for each column that has any."""
-    for name, column in schema.items():
-        if column.categories and not column.open and len(column.categories) <= _FEW:
-            counts = {label: count for label, count in zip(column.categories, column.counts, strict=False) if count}
-            if twins := _twins(counts):
-                yield f"In '{name}', {_quoted(twins)} count as different categories. If they are one, spell them alike."
-            elif column.observed >= _MANY_ROWS and (strays := _strays(counts)):
-                yield (
-                    f"In '{name}', {_quoted(strays)} occurs once and counts as a category. If it is a note, a unit or "
-                    "a total, remove its row or list it in --missing."
-                )
+_NAMELESS_FIRST = re.compile(r"unnamed_1|Unnamed: 0|\.\.\.1")  # as emcli, pandas and readr call it
+_INDEX_NAME = re.compile(
+    r"(?i:unnamed.*|index|idx|level_0|__index_level_\d+__|row[ _.]?(names?|num(ber)?)?|#|(.*[ _.-])?id|id[ _.-].*)"
+    r"|\.\.\.1|.*[a-z](Id|ID)"
+)
+_COUNTER_NAME = re.compile(r"t|obs|time|step|year|day|pos|position|case|subject|respondent|participant", re.IGNORECASE)
+_TIME_NAME = re.compile(r"t|time|step|year|month|week|day|wave|period|trial|visit|frame|pos|position", re.IGNORECASE)
+_DATE = re.compile(r"\d{4}[-/.]\d\d?([-/.]\d\d?.*)?|\d\d?[-/. ](\d\d?|[a-z]{3,9})[-/. ]\d{2,4}.*|\d\d?:\d\d.*", re.I)
+_GAP = re.compile(r"\?+|-+|\.|<na>|\\N|null|nan|n[./]?a\.?|#[A-Z/0]+[!?]", re.IGNORECASE)
+_OPEN_END = re.compile(r"[<>≤≥]=? ?\d+|\d+ ?(\+|or more)")
+_TOTAL = re.compile(r"(grand |sub)?totals?:?", re.IGNORECASE)
 
 
-def _twins(counts: dict[str, float]) -> list[str]:
-    """Labels that differ only in case, spacing, a final stop or the encoding of their letters."""
-    seen: dict[str, str] = {}
-    for label in counts:
-        plain = unicodedata.normalize("NFKC", label)
-        if len(plain) > 2:  # Aa and AA are genotypes, and a and A may be symbols.
-            plain = " ".join(plain.casefold().rstrip(".").split())
-        if seen.setdefault(plain, label) != label:
-            return [seen[plain], label]
-    return []
+def is_index(name: str, surveys: dict[str, Survey]) -> bool:
+    seen = surveys[name]
+    if len(surveys) > 1 and _NAMELESS_FIRST.fullmatch(name) and seen.whole and not seen.word:
+        return True  # Row numbers recur where pandas has joined or resampled tables.
+    if not seen.unique or seen.observed < 2:
+        return False
+    numbers = seen.numbers if seen.whole and seen.observed > _MANY_ROWS and len(surveys) > 1 else None
+    counts_up = numbers is not None and len(numbers) > 0 and numbers[-1] - numbers[0] + 1 == seen.observed
+    return bool(_INDEX_NAME.fullmatch(name) or (counts_up and _COUNTER_NAME.fullmatch(name)))
 
 
-def _strays(counts: dict[str, float]) -> list[str]:
-    """The only word among numbers, or the caption of a row of totals."""
-    words = [label for label in counts if not is_number(label)]
-    alone = len(words) == 1 and len(counts) > 1
-    return [word for word in words if counts[word] == 1 and (alone or _TOTAL.fullmatch(word))][:1]
+def counts_rows(name: str, seen: Survey) -> bool:
+    """It goes up by one from row to row: all through the file or, if it is named like a time, within each group."""
+    share = 0.9 if seen.unique else 0.6 if _TIME_NAME.fullmatch(name) else 1
+    return seen.observed > _MANY_ROWS and seen.rises > share * seen.observed
 
 
-def _quoted(labels: list[str]) -> str:
-    return " and ".join(f"'{label}'" for label in labels)
+def like_dates(seen: Survey) -> bool:
+    if not (seen.word and seen.is_text and seen.distinct > MANY_VALUES):
+        return False
+    return all(map(_DATE.fullmatch, islice(seen.texts or seen.word[:1], 1000)))
+
+
+def like_names(seen: Survey) -> bool:
+    return seen.is_text and seen.distinct > max(MANY_VALUES, seen.observed / 2)
+
+
+def unlisted_marker(labels: tuple[str, ...], *, are_symbols: bool) -> str | None:
+    """A label that other programs write for a missing cell, among a few ordinary ones."""
+    gaps = [label for label in labels if _GAP.fullmatch(label) and not (are_symbols and label in ".-")]
+    others = [label for label in labels if label not in gaps]
+    ordinary = others and all(any(map(str.isalnum, label)) for label in others)
+    return gaps[0] if gaps and ordinary and len(labels) <= MANY_VALUES else None
+
+
+def stray_word(seen: Survey) -> str | None:
+    """A label that occurs once, and is the only word among numbers, a caption of totals, or a label with a comment."""
+    counts = seen.texts
+    if not counts or seen.observed < _MANY_ROWS:
+        return None
+    words = [text for text in counts if not is_number(text)]
+    rare = [word for word in words if counts[word] == 1]
+    if len(words) == 1:
+        return next((word for word in rare if not _OPEN_END.fullmatch(word)), None)
+    uncommented = {word: word.removeprefix("#").partition(" #")[0].strip() for word in rare}
+    odd = (word for word in rare if _TOTAL.fullmatch(word) or counts[uncommented[word]] > 1)
+    return next(odd, None) if len(counts) <= MANY_VALUES else None

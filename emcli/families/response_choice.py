@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
-from emcli.data.columns import MANY_VALUES, Chooser
+from emcli.data.columns import Chooser
 from emcli.data.schema import Column, Schema
 from emcli.data.survey import Survey
+from emcli.data.suspects import MANY_VALUES
 from emcli.errors import InputError, listing
 from emcli.families.binomial import two_sided
 from emcli.families.responses import SCALES

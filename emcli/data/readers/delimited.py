@@ -1,10 +1,9 @@
 """Reading delimited text: learn its layout from the first lines, then parse it in chunks on several threads."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 
 from emcli.data.batch import Batch
-from emcli.data.cells import Reading
 from emcli.data.readers.dialect import (
     DELIMITER_WORDS,
     decimal_mark,
@@ -12,14 +11,13 @@ from emcli.data.readers.dialect import (
     given_delimiter,
     guess_delimiter,
     head_sample,
-    is_numeric,
+    refuse_hidden_columns,
 )
 from emcli.data.readers.header import find_header
-from emcli.data.readers.parser import Chunk, Parsed, Parser
-from emcli.data.readers.records import NO_DELIMITER, SPACES, Record, split_records, unclosed_quote
-from emcli.data.readers.request import Request, chunk_bytes, no_rows
+from emcli.data.readers.parser import Chunk, Parser
+from emcli.data.readers.records import NO_DELIMITER, SPACES, split_records, unclosed_quote
+from emcli.data.readers.request import Request, chunk_bytes
 from emcli.data.readers.text import Text, count_lines
-from emcli.errors import counted
 from emcli.runtime.threads import map_ahead, thread_count
 
 _MOST_CELL_BYTES = 1 << 26
@@ -29,43 +27,14 @@ def read_delimited(text: Text, request: Request) -> Iterator[Batch]:
     delimiter = _delimiter(text, request)
     lines = head_sample(text)
     header = find_header(list(split_records(lines, delimiter, text.line)), text.name, request)
-    decimal = decimal_mark(header.body, delimiter, text.name, request)
-    readings = request.readings(header.names, text.name, decimal)
-    spare_cells = max(0, len(header.body[0].cells) - len(readings))
-    worded = worded_columns(header.body, readings)
-    parser = Parser(text.name, readings, worded, delimiter, decimal, request.keep_empty_rows, spare_cells)
-
-    size = chunk_bytes(lines[header.body[0].line - text.line :], len(readings))
+    if delimiter == NO_DELIMITER:
+        refuse_hidden_columns(header.cells, header.body, text.name)
+    parser = Parser.of(header, text.name, delimiter, decimal_mark(header.body, delimiter, text.name, request), request)
+    size = chunk_bytes(lines[header.body[0].line - text.line :], len(header.names))
     while text.line < header.body[0].line:
         text.read()
     chunks = _chunks(text, size, delimiter)
-    yield from batches_of(map_ahead(parser.parse, chunks, thread_count(request.options)), parser, request)
-
-
-def worded_columns(body: Sequence[Record], readings: dict[str, Reading]) -> frozenset[str]:
-    """The columns that have a word in the first rows, which saves trying them as numbers in every chunk."""
-    rows = [record.cells for record in body[:50] if not record.comment and record.fits(len(readings))]
-    return frozenset(
-        name
-        for position, (name, reading) in enumerate(readings.items())
-        if not all(row[position] in reading.markers or is_numeric(row[position]) for row in rows)
-    )
-
-
-def batches_of(results: Iterable[Parsed], parser: Parser, request: Request) -> Iterator[Batch]:
-    """The batches that hold rows, and then one note on all that was skipped."""
-    rows, skipped, first_skipped = 0, 0, 0
-    for parsed in results:
-        if parsed.skipped:
-            skipped, first_skipped = skipped + len(parsed.skipped), first_skipped or parsed.skipped[0]
-        if parsed.batch.size:
-            rows += parsed.batch.size
-            yield parsed.batch
-    if not rows:
-        raise no_rows(parser.source)
-    if skipped:
-        what = counted(skipped, f"empty or comment {parser.word}")
-        request.monitor.note(f"{parser.source}: skipped {what}, from {parser.word} {first_skipped} on.")
+    yield from parser.batches(map_ahead(parser.parse, chunks, thread_count(request.options)))
 
 
 def _delimiter(text: Text, request: Request) -> str:

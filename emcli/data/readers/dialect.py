@@ -15,6 +15,10 @@ DELIMITER_WORDS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", SPAC
 _SPELLINGS = {word: mark for mark, word in DELIMITER_WORDS.items()} | {"\\t": "\t", "pipe": "|", "whitespace": SPACES}
 _DECLARATION = re.compile(r'"?sep=(.)"?[,;\t]*', re.IGNORECASE)
 _COMMA_NUMBER = re.compile(r"[+-]?\d+(,\d+)?([eE][+-]?\d+)?")
+_HIDDEN_MARKS = dict.fromkeys(",;\t", "Remove the quotes around each line") | {
+    "，": "Replace the full-width commas by plain ones",
+    "  ": "Save it as CSV, since its cells hold spaces too",
+}
 _LINES_TO_COMPARE = 100
 _HEAD_CHARACTERS = 1 << 16  # Guessing runs in Python, so a wide table is judged by fewer lines.
 _FEWEST_HEAD_LINES = 50
@@ -54,6 +58,17 @@ def guess_delimiter(lines: Sequence[str], decimal: str | None) -> str:
     merits = {mark: _merit(lines, mark) for mark in DELIMITER_WORDS if any(mark in line for line in lines)}
     best = max(merits, key=merits.__getitem__, default=None)
     return best if best and merits[best][0] else NO_DELIMITER
+
+
+def refuse_hidden_columns(header: Sequence[str], body: Sequence[Record], source: str) -> None:
+    """A lone column whose name and cells are themselves rows."""
+    for mark, remedy in _HIDDEN_MARKS.items():
+        marks = "".join(header).count(mark)
+        if marks and (mark == "  " or all(each.cells[0].count(mark) == marks for each in body if each.extent)):
+            raise InputError(
+                f"{source}: '{header[0][:60]}' reads as one column, but looks like several. {remedy}; "
+                "if it is one, give --delimiter bar."
+            )
 
 
 def decimal_mark(records: Sequence[Record], delimiter: str, source: str, request: Request) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from emcli.data.batch import Array, Batch, Cells, Labels, Origin, Source
+from emcli.data.batch import Array, Batch, Cells, Labels, Origin, Source, size_of
 from emcli.data.cells import Reading, encoded
 from emcli.data.names import distinct_names, numbered_names
 from emcli.data.readers.request import Request, batch_rows, no_rows
@@ -26,7 +26,7 @@ def read_in_memory(source: Source, request: Request, name: str = IN_MEMORY) -> I
 
 def read_columns(columns: Mapping[str, Array | Labels], source: str, request: Request) -> Iterator[Batch]:
     """Batches from whole columns of any type."""
-    size = next((len(each.codes if isinstance(each, Labels) else each) for each in columns.values()), 0)
+    size = next(map(size_of, columns.values()), 0)
     if not size:
         raise no_rows(source)
     readings, step = request.readings(list(columns), source), batch_rows(len(columns))

@@ -1,10 +1,13 @@
 """Finding where a table begins among the first records of a file or sheet, and what its columns are called."""
 
+import math
+import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from emcli.data.cells import with_point
+from emcli.data.cells import is_quantity, with_point
 from emcli.data.names import distinct_names, numbered_names
 from emcli.data.readers.dialect import is_numeric, usual_length
 from emcli.data.readers.records import Record
@@ -13,11 +16,14 @@ from emcli.errors import InputError, counted, listing
 
 _MOST_TITLES = 30
 _YEARS = range(1800, 2200)
+_UNUSUAL, _NO_CHANCE = 0.25, 0.005
+_BRACKETED = re.compile(r"\(.+\)|\[.+\]")
 
 
 @dataclass(frozen=True)
 class Header:
     names: list[str]
+    cells: list[str]  # as the file has them; none if it has no header
     body: list[Record]  # the records of the head that are data, from the first on
 
 
@@ -33,8 +39,18 @@ class _Column:
         return 2 * sum(map(is_numeric, sample)) > len(sample)
 
     @property
+    def worded(self) -> bool:
+        return len(self.cells) > 1 and not any(map(is_numeric, self.cells))
+
+    @property
     def distinct(self) -> bool:
         return len(set(self.cells)) == len(self.cells)
+
+    @property
+    def chance_of_new_word(self) -> float:
+        """Good and Turing's estimate: the share of the words that were seen once."""
+        once = sum(count == 1 and not is_numeric(cell) for cell, count in Counter(self.cells).items())
+        return (once + 1) / (len(self.cells) + 1)
 
     @property
     def fractional(self) -> bool:
@@ -42,18 +58,23 @@ class _Column:
 
 
 def find_header(head: Sequence[Record], source: str, request: Request, word: str = "line") -> Header:
-    records = [record for record in head if record.extent and not record.comment]
+    records = [each for each in head if each.extent and not (each.comment or each.is_frame(request.markers))]
     if not records:
         raise no_rows(source)
     table = _Head(records, source, request, word)
     first_row = table.first_row()
     cells, start = table.header(first_row, [record for record in head if record.comment and record.extent])
     if start == len(records):
-        raise no_rows(source)
+        raise InputError(
+            f"{source} has no rows of data below its header. Check that it is complete; if that {word} is data, give "
+            "--no-header, or --format text for a sequence."
+        )
+    if cells and start > first_row and request.options.no_header is None:
+        cells, start = table.below_subheadings(cells, start)
     names = distinct_names(cells, source, request.monitor) if cells else numbered_names(table.width)
     # Empty rows right below a header are steps too, in a sequence.
     above = records[start - 1].line if request.keep_empty_rows and start > first_row else records[start].line - 1
-    return Header(names, [record for record in head if record.line > above])
+    return Header(names, cells or [], [record for record in head if record.line > above])
 
 
 class _Head:
@@ -93,6 +114,38 @@ class _Head:
             return above[-1].cells[: self.width], start
         self._note(f"{self._place(first)} is read as data; if it holds names, give --header")
         return None, start
+
+    def below_subheadings(self, names: list[str], start: int) -> tuple[list[str], int]:
+        """The same, with any rows of units or questions skipped. Below names of groups, such a row is the header."""
+        while start < len(self.records) - 1 and self._is_subheading(start):
+            record = self.records[start]
+            if len(set(names)) < len(names) == len(set(record.cells[: self.width])):
+                names = record.cells[: self.width]
+                self._note(f"took the names of the columns from {self._place(record)}, as those above it repeat")
+            else:
+                self.request.monitor.warn(
+                    f"{self.source}, {self._place(record)} is left out: '{listing(record.cells, 4)}' looks like "
+                    "units or descriptions. If it is data, give --header."
+                )
+            start += 1
+        return names, start
+
+    def _is_subheading(self, index: int) -> bool:
+        """Whether it holds only words, and the rows below give such a row next to no chance."""
+        record = self.records[index]
+        words = [cell for cell in record.cells if cell not in self.markers]
+        if not record.fits(self.width) or any(is_numeric(word) or is_quantity(word) for word in words):
+            return False
+        rows, chances, telling = len(self.records) - index, [], []
+        for cell, column in self._with_columns(index):
+            if cell in column.cells:
+                return False
+            chances.append(1 - len(column.cells) / rows if cell in self.markers else column.chance_of_new_word)
+            telling += [cell] if chances[-1] < _UNUSUAL else []
+        if set(telling) & set(words) and all(map(_BRACKETED.fullmatch, words)):
+            return True
+        most = len(telling) >= max(2, self.width / 2)  # One odd cell may as well be a slip or a rare category.
+        return most and not self.markers.issuperset(telling) and math.prod(chances) < _NO_CHANCE
 
     def _is_title(self, index: int) -> bool:
         record = self.records[index]
@@ -139,7 +192,7 @@ class _Head:
         words = [(cell, column) for cell, column in pairs if not is_numeric(cell)]
         word_above_numbers = any(column.numeric and cell not in column.cells[:5] for cell, column in words)
         if not numbers:
-            return word_above_numbers or not self._recurs(index)
+            return word_above_numbers or not self._recurs(index) or self._recurs_only_whole(index)
         values = [float(with_point(cell)) for cell, _ in numbers]
         if not word_above_numbers:
             return self._numbers_are_names(index, numbers)
@@ -158,7 +211,7 @@ class _Head:
             named = not any(each.isdigit() and len(each) == 4 for _, column in numbers for each in column.cells)
         else:
             indexed = not record.cells[0] and [each.cells[0] for each in self.records[index + 1 :][:1]] == ["0"]
-            named = positions and (indexed or all(column.fractional for _, column in numbers))
+            named = positions and (indexed or all(column.fractional or column.worded for _, column in numbers))
         if named:
             self._note(f"the numbers on {self._place(record)} are read as names; if they are data, give --no-header")
         elif years or (positions and len(values) > 2 and not self._recurs(index)):
@@ -171,6 +224,13 @@ class _Head:
         again = sum(cell in column.cells for cell, column in pairs)
         telling = sum(cell in column.cells or not column.distinct for cell, column in pairs)
         return 2 * again > telling and 2 * again >= len(pairs) if pairs else True
+
+    def _recurs_only_whole(self, index: int) -> bool:
+        """As a header does where files were joined: far apart, and none of its cells in any other row."""
+        cells, below = self.records[index].cells, self.records[index + 1 :]
+        sharing = [at for at, each in enumerate(below) if any(map(str.__eq__, cells, each.cells))]
+        rare = 10 * len(sharing) < len(below) and 0 not in sharing
+        return rare and len(set(cells)) == len(cells) > 1 and all(below[at].repeats(cells) for at in sharing)
 
     def _with_columns(self, index: int) -> list[tuple[str, _Column]]:
         below = [record.cells for record in self.records[index + 1 :] if record.fits(self.width)]

@@ -1,7 +1,7 @@
 """Reading Parquet, one row group after another."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import closing
 from copy import deepcopy
 from itertools import accumulate
@@ -27,7 +27,7 @@ _BAND = 16  # columns
 _Run = tuple[int, dict[str, Cells]]  # so many rows
 
 
-def read_parquet(file: File, request: Request, row_groups: Sequence[int] | None = None) -> Iterator[Batch]:
+def read_parquet(file: File, request: Request) -> Iterator[Batch]:
     """A batch never crosses row groups, so any part of them gives the same batches as the whole file does."""
     with unreadable_as("Parquet", file, *_ERRORS):
         parquet = pq.ParquetFile(file.seekable(), buffer_size=1 << 18, pre_buffer=False)  # A row group may be huge.
@@ -38,7 +38,7 @@ def read_parquet(file: File, request: Request, row_groups: Sequence[int] | None 
         # pandas saves an index without a name as __index_level_0__.
         header = ["" if name.startswith("__index_level_") else name for name in parquet.schema_arrow.names]
         readings = request.readings(distinct_names(header, file.name, request.monitor), file.name)
-        for group in groups if row_groups is None else row_groups:
+        for group in groups if file.row_groups is None else file.row_groups:
             done = starts[group]
             for size, columns in _group(parquet, group, readings, request.options):
                 first, done = done + 1, done + size

@@ -7,18 +7,23 @@ knows their lines, and written out again as regular text, so that cells are conv
 import codecs
 import csv
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from io import StringIO
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
 from emcli.data import arrow
-from emcli.data.batch import Array, Batch, Cells, Origin
+from emcli.data.batch import Array, Batch, Cells, Labels, Origin
 from emcli.data.cells import EXACT_INTEGERS, Reading, is_missing
-from emcli.data.readers.records import NO_DELIMITER, SPACES, Record, split_records
+from emcli.data.readers.dialect import is_numeric
+from emcli.data.readers.footer import without_footer
+from emcli.data.readers.header import Header
+from emcli.data.readers.records import FRAME, NO_DELIMITER, SPACES, Record, split_records
+from emcli.data.readers.request import Request, no_rows
 from emcli.data.readers.text import lines_of
 from emcli.errors import InputError, counted
 
@@ -38,19 +43,54 @@ class Chunk:
 @dataclass(frozen=True)
 class Parsed:
     batch: Batch
-    skipped: list[int]  # the lines of comments and empty rows
+    skipped: list[int]  # the lines of comments, empty rows and repeated headers
 
 
 @dataclass(frozen=True)
 class Parser:
     source: str
+    header: list[str]
     readings: dict[str, Reading]
-    worded: frozenset[str]  # the columns that are known not to be all numbers
+    worded: frozenset[int]  # the columns that need not be tried as numbers in every chunk
     delimiter: str
     decimal: str
-    keep_empty_rows: bool
-    spare_cells: int = 0  # the empty cells that separators at the end of each line make
-    word: str = "line"
+    request: Request
+    spare_cells: int  # the empty cells that separators at the end of each line make
+    word: str
+
+    @classmethod
+    def of(
+        cls, header: Header, source: str, delimiter: str, decimal: str, request: Request, word: str = "line"
+    ) -> Self:
+        readings = request.readings(header.names, source, decimal)
+        rows = [record.cells for record in header.body[:50] if not record.comment and record.fits(len(readings))]
+        worded = frozenset(
+            index
+            for index, reading in enumerate(readings.values())
+            if reading.verbatim or not all(row[index] in reading.markers or is_numeric(row[index]) for row in rows)
+        )
+        spare_cells = max(0, len(header.body[0].cells) - len(readings))
+        return cls(source, header.cells, readings, worded, delimiter, decimal, request, spare_cells, word)
+
+    def batches(self, results: Iterable[Parsed]) -> Iterator[Batch]:
+        if self.request.options.text:  # A document may look like any note.
+            return self._filled(results)
+        return without_footer(self._filled(results), self.readings, self.request.monitor)
+
+    def _filled(self, results: Iterable[Parsed]) -> Iterator[Batch]:
+        """The batches that hold rows, and then one note on all that was skipped."""
+        rows, skipped, first_skipped = 0, 0, 0
+        for parsed in results:
+            if parsed.skipped:
+                skipped, first_skipped = skipped + len(parsed.skipped), first_skipped or parsed.skipped[0]
+            if parsed.batch.size:
+                rows += parsed.batch.size
+                yield parsed.batch
+        if not rows:
+            raise no_rows(self.source)
+        if skipped:
+            what = f"{counted(skipped, self.word)} without data"
+            self.request.monitor.note(f"{self.source}: skipped {what}, from {self.word} {first_skipped} on.")
 
     def parse(self, chunk: Chunk) -> Parsed:
         if batch := self._parse_regular(chunk):
@@ -74,12 +114,12 @@ class Parser:
 
     def _is_row(self, record: Record) -> bool:
         width = len(self.readings)
-        if record.comment:
+        if record.comment or record.repeats(self.header) or record.is_frame(self.request.markers):
             return False
         if not record.extent:
             if width == 1:  # pandas writes a lone missing cell as "", to tell it from a blank line.
-                return self.keep_empty_rows or (len(record.cells) == 1 and self.word == "line")
-            return self.keep_empty_rows and bool(record.cells)
+                return self.request.keep_empty_rows or (len(record.cells) == 1 and self.word == "line")
+            return self.request.keep_empty_rows and bool(record.cells)
         if record.fits(width):
             return True
         if record.cells[0].startswith("#"):
@@ -104,7 +144,15 @@ class Parser:
             columns = self._convert(data, origin, self.spare_cells, _BLOCK_BYTES)
         except pa.ArrowInvalid:
             return None
-        return None if self._has_empty_row(data, columns) else Batch(columns, len(chunk.lines), origin)
+        irregular = self._has_empty_row(data, columns) or self._may_have_heading(columns)
+        return None if irregular else Batch(columns, len(chunk.lines), origin)
+
+    def _may_have_heading(self, columns: dict[str, Cells]) -> bool:
+        """The header again, or a line of a frame."""
+        last = next(reversed(columns.values()))
+        if not isinstance(last, Labels):
+            return False
+        return any(name in last.texts for name in self.header[1:][-1:]) or any(map(FRAME.fullmatch, last.texts))
 
     def _has_empty_row(self, data: bytes, columns: dict[str, Cells]) -> bool:
         all_missing: Array = np.array(True)
@@ -118,15 +166,14 @@ class Parser:
         """Raises ArrowInvalid unless there is a full row for each line of `origin`."""
         if data.startswith(codecs.BOM_UTF8):  # Arrow would drop it, though it is in the middle of the file.
             data, block_bytes = b"\n" + data, block_bytes + 1
-        names = list(self.readings)
-        worded = {index for index, name in enumerate(names) if name in self.worded or self.readings[name].verbatim}
-        table = self._read(data, worded, spare_cells, block_bytes)
+        width = len(self.readings)
+        table = self._read(data, set(self.worded), spare_cells, block_bytes)
         if origin.lines is not None and table.num_rows != len(origin.lines):
             raise pa.ArrowInvalid("a blank line, or a cell of several lines")
-        numbers = {index: arrow.floats(table[index]) for index in range(len(names)) if table[index].type != _TEXT}
+        numbers = {index: arrow.floats(table[index]) for index in range(width) if table[index].type != _TEXT}
         if doubtful := _lossy_columns(data, self.delimiter, table, numbers):
             numbers = {index: values for index, values in numbers.items() if index not in doubtful}
-            table = self._read(data, set(range(len(names))) - set(numbers), spare_cells, block_bytes)
+            table = self._read(data, set(range(width)) - set(numbers), spare_cells, block_bytes)
         columns: dict[str, Cells] = {}
         for index, (name, reading) in enumerate(self.readings.items()):
             if index in numbers:

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import NamedTuple
 
 from emcli.errors import InputError
@@ -10,6 +10,7 @@ from emcli.errors import InputError
 SPACES = " "  # as a delimiter: any run of spaces and tabs
 NO_DELIMITER = "\x1f"  # for a file of one column: a character that text does not hold
 COMMENT = re.compile(r"#(?:[ #]|$)")  # but #N/A and #ff0000 are cells
+FRAME = re.compile(r"```\w*|\(\d+ rows?\)|[-:+]*--[-:+]*")  # what Markdown and SQL shells draw around a table
 _BETWEEN_SPACES = re.compile(r"[^ \t]+")  # str.split would also cut at a no-break space.
 
 csv.field_size_limit(2**31 - 1)  # A cell may hold a whole document.
@@ -30,6 +31,16 @@ class Record(NamedTuple):
 
     def fits(self, width: int) -> bool:
         return len(self.cells) == width or self.extent <= width < len(self.cells)
+
+    def repeats(self, header: list[str]) -> bool:
+        """Where files were joined, a byte-order mark may have come along."""
+        if len(header) < 2 or self.cells[1 : len(header)] != header[1:]:
+            return False
+        return self.cells[0].removeprefix("\ufeff").strip('"') == header[0]
+
+    def is_frame(self, markers: Container[str]) -> bool:
+        drawn = all(FRAME.fullmatch(cell) for cell in self.cells if cell)
+        return drawn and any(len(cell) > 2 and cell not in markers for cell in self.cells)
 
 
 def split_records(lines: Iterable[str], delimiter: str, first: int = 1, source: str | None = None) -> Iterator[Record]:

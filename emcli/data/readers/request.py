@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from emcli.data.cells import MISSING, Reading
 from emcli.data.names import find_column
@@ -21,7 +22,7 @@ class Request:
     verbatim: Collection[str] = ()
     keep_empty_rows: bool = False  # in a sequence, an empty row is a step at which nothing was seen
 
-    @property
+    @cached_property
     def markers(self) -> frozenset[str]:
         """The missing markers of a column that has none of its own. An empty cell is always missing."""
         missing = self.options.missing

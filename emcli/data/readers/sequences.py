@@ -9,6 +9,7 @@ import numpy as np
 from emcli.data.batch import Batch, Origin, Source
 from emcli.data.cells import is_number
 from emcli.data.groups import grouped
+from emcli.data.names import numbered_names
 from emcli.data.readers.dialect import declared_delimiter, guess_delimiter, head_sample, is_numeric
 from emcli.data.readers.fasta import read_fasta
 from emcli.data.readers.files import File, is_path, opened
@@ -45,7 +46,7 @@ def _read_file(file: File, request: Request) -> Iterator[Batch]:
     options = request.options
     format = "text" if options.symbols and not options.format and file.format == "csv" else file.format
     if format not in ("fasta", "text", None):
-        return _as_sequences(read_table_file(file, request), options)
+        return _as_sequences(_said_if_nameless(read_table_file(file, request), request), options)
     text = Text(file, options.encoding, request.monitor)
     head = text.head()
     if format == "fasta" or (format is None and next(filter(str.strip, head), "").startswith(">")):
@@ -61,6 +62,8 @@ def _is_table(head: list[str], source: str, request: Request) -> bool:
     if options.group or options.by or options.label or options.delimiter or options.no_header is not None:
         return True
     if (options.columns and options.columns != (SYMBOL,)) or (head and declared_delimiter(head[0])):
+        return True
+    if head and head[0].startswith((",", '"",')):  # the blank above the row names of pandas and R
         return True
     if max(map(len, head), default=0) > _LONGEST_ROW:
         return False
@@ -78,6 +81,15 @@ def _is_table(head: list[str], source: str, request: Request) -> bool:
     if len(body[-1]) > 1:
         request.monitor.note(f"{source}: each line is a step; if it is a sequence, give --format text.")
     return named or len(body[-1]) > 1 or any("," in cell for cell in cells) or not all(map(is_number, rows[0]))
+
+
+def _said_if_nameless(batches: Iterator[Batch], request: Request) -> Iterator[Batch]:
+    """Sequences of equal length, a line each, make a table without a header."""
+    first = next(batches)
+    if len(first.columns) > 1 and list(first.columns) == numbered_names(len(first.columns)):
+        request.monitor.note(f"{first.origin.source}: each line is a step; if it is a sequence, give --format text.")
+    yield first
+    yield from batches
 
 
 def _as_sequences(batches: Iterable[Batch], options: Options) -> Iterator[Batch]:

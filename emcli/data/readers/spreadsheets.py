@@ -6,7 +6,6 @@ from typing import Any
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from emcli.data.batch import Batch, number_label
-from emcli.data.readers.delimited import batches_of, worded_columns
 from emcli.data.readers.dialect import decimal_mark
 from emcli.data.readers.files import File, unreadable_as
 from emcli.data.readers.header import find_header
@@ -30,12 +29,10 @@ def read_spreadsheet(file: File, request: Request) -> Iterator[Batch]:
     while records and not records[-1].extent:
         records.pop()
     header = find_header(records[:HEAD_LINES], file.name, request, "row")
-    readings = request.readings(header.names, file.name, decimal)
-    worded = worded_columns(header.body, readings)
-    parser = Parser(file.name, readings, worded, ";", decimal, request.keep_empty_rows, word="row")
-    step = batch_rows(len(readings))
+    parser = Parser.of(header, file.name, ";", decimal, request, "row")
+    step = batch_rows(len(header.names))
     starts = range(header.body[0].line - first_row, len(records), step)
-    return batches_of((parser.parse_records(records[start : start + step]) for start in starts), parser, request)
+    return parser.batches(parser.parse_records(records[start : start + step]) for start in starts)
 
 
 def _first_sheet(file: File, request: Request) -> tuple[int, list[list[Any]]]:

@@ -1,11 +1,13 @@
-"""Reading a table in any of its forms. Each reader is imported only when its form turns up."""
+"""Reading a table in any of its forms. A reader that needs a library is imported only when its form turns up."""
 
 from collections.abc import Collection, Iterator
 
 from emcli.data.batch import Batch, Source
 from emcli.data.readers.files import File, is_path, opened
+from emcli.data.readers.frames import read_in_memory
 from emcli.data.readers.request import Request
 from emcli.data.readers.text import Text
+from emcli.data.readers.tosses import coin_of, read_tosses
 from emcli.errors import InputError
 from emcli.monitor import Monitor
 from emcli.options import Options
@@ -21,8 +23,6 @@ def read_table(source: Source, options: Options, monitor: Monitor, verbatim: Col
         with opened(source, options.format) as file:
             yield from read_table_file(file, request)
     else:
-        from emcli.data.readers.frames import read_in_memory
-
         yield from read_in_memory(source, request)
 
 
@@ -31,7 +31,7 @@ def read_table_file(file: File, request: Request) -> Iterator[Batch]:
         case "parquet":
             from emcli.data.readers.parquet import read_parquet
 
-            return read_parquet(file, request, file.row_groups)
+            return read_parquet(file, request)
         case "excel":
             from emcli.data.readers.spreadsheets import read_spreadsheet
 
@@ -52,6 +52,8 @@ def read_table_file(file: File, request: Request) -> Iterator[Batch]:
 
 
 def read_text_table(text: Text, request: Request) -> Iterator[Batch]:
+    if sides := coin_of(text, request):
+        return read_tosses(text, sides, request)
     from emcli.data.readers.delimited import read_delimited
 
     return read_delimited(text, request)
