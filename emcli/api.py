@@ -26,7 +26,8 @@ from emcli.data.schema import having
 from emcli.monitor import Monitor
 from emcli.options import Options, convert
 from emcli.result.file import Results, load_results
-from emcli.result.saved import Document, dumps
+from emcli.result.saved import Document
+from emcli.result.strict_json import dumps
 
 if TYPE_CHECKING:
     import pandas as pd

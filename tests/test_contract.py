@@ -16,7 +16,8 @@ from emcli.fitting.single import fit_sources
 from emcli.monitor import Monitor
 from emcli.options import declarations
 from emcli.params import repeat, take
-from emcli.result.saved import Saved, dumps, recipe_of
+from emcli.result.saved import Saved, recipe_of
+from emcli.result.strict_json import dumps
 from emcli.runtime.threads import Threads
 from tests.battery import all_cases
 

@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import os
 
 import numpy as np
 import pandas as pd
@@ -226,3 +227,10 @@ def test_files_that_differ_in_capitals_and_order_share_one_header(run, tmp_path,
     (tmp_path / "b.csv").write_text("Waiting,eruptions,ID\n50,2,x\n")
     header, first, second = run(*command, fit_path("gmm"), "a.csv", "b.csv").stdout.splitlines()
     assert header.startswith("id,") and first == second
+
+
+def test_applying_a_fit_loads_nothing_that_fits(run):
+    done = run("predict", GMM, data_path("gmm"), env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    imports = set(done.stderr.split())
+    assert "emcli.applying" in imports
+    assert not imports & {"emcli.fitting", "emcli.engine", "emcli.analysis", "emcli.plots", "pandas"}

@@ -1,8 +1,10 @@
 """Results of format 1 keep opening, damaged ones are refused, and the manual has every key."""
 
 import contextlib
+import gzip
 import json
 import re
+from typing import get_args
 
 import pytest
 from hypothesis import given, settings
@@ -10,9 +12,10 @@ from hypothesis import strategies as st
 
 import emcli
 from emcli.catalog import FAMILIES, MODELS
+from emcli.data.schema import Role
 from emcli.options import DECLARATIONS
 from emcli.result.file import Results
-from emcli.result.saved import read_documents
+from emcli.result.strict_json import loads
 from tests.conftest import ROOT
 from tests.saved_fits import FITS, data_path, fit_path
 
@@ -83,7 +86,7 @@ def test_what_is_no_result_exits_2(run, text):
 def test_no_truncation_goes_unnoticed(share):
     content = fit_path("hmm").read_bytes().strip()
     with pytest.raises(emcli.InputError, match="not a whole result"):
-        read_documents(content[: int(share * len(content))], "fit.json")
+        loads(content[: int(share * len(content))], "fit.json")
 
 
 @pytest.mark.parametrize("model", FITS)
@@ -112,17 +115,39 @@ def fresh_results():
         yield emcli.fit("regression", family=family, response="price", predictors="age", **table)
     yield emcli.fit("lca", columns="buy,brand,price", direct_effects=[["buy", "brand"]], **table)
     yield emcli.fit("dfactor", data_path("dfactor"), factors=2, correlated=True, exclude="age", starts=1, max_iter=1)
+    numbers = {"columns": "rating,price", "families": {"rating": "gaussian"}, "starts": 1, "max_iter": 1}
+    yield emcli.fit("dfactor", table["data"], **numbers)
+    yield emcli.fit("hmm", columns="rating,price", group="person", **table)
+    yield emcli.fit("lda", ["a pear and a plum", "", "the harp and the drum"], k=2, learn_alpha=True, max_iter=1)
+    errors = {"k": 2, "starts": 1, "standard_errors": True}  # Between them, they withhold some for every reason.
+    yield emcli.fit("lca", data_path("lca"), **errors)
+    yield emcli.fit("lca", data_path("lca"), columns="A", **errors)
+    yield emcli.fit("lca", data_path("dfactor"), covariates="age", family="ordinal", **errors)
+    yield emcli.fit("gmm", [[1.0, 2], [2, None], [4, 3], [5, 9]], k=1)
 
 
-def test_the_manual_has_every_key():
-    documented = set(re.findall(r"\w+", " ".join(re.findall("`([^`]+)`", (ROOT / "docs" / "result.md").read_text()))))
-    for fit in fresh_results():
-        document = fit.to_dict()
-        names = {*document["data"]["columns"], *fit.parameters.get("nodes", ()), *fit.parameters.get("factors", ())}
-        keys = {
-            path[-1]
-            for path in paths(document | {"selection": document.get("selection", [])[::-1]})
-            if path[0] != "spec"
-        }
-        assert {key for key in keys if isinstance(key, str)} - names <= documented
-        assert fit.spec.keys() <= {"model", *DECLARATIONS}
+def keys_of(fit):
+    """Those that emcli chose, and not the user."""
+    document = fit.to_dict()
+    assert fit.spec.keys() <= {"model", *DECLARATIONS}
+    document |= {"spec": {}, "selection": document["selection"][::-1]} if "selection" in document else {"spec": {}}
+    names = {*document["data"]["columns"], *fit.parameters.get("nodes", ()), *fit.parameters.get("factors", ())}
+    return {path[-1] for path in paths(document) if isinstance(path[-1], str)} - names
+
+
+def test_the_manual_has_every_key_and_no_other():
+    page = (ROOT / "docs" / "result.md").read_text(encoding="utf-8")
+    documented = set(re.findall(r"`([a-z][a-z0-9_]*)`", page))
+    found = set().union(*map(keys_of, fresh_results()))
+    assert found - documented == set()
+    of_several = {"group", "file", "error"}
+    values = {*MODELS, *get_args(Role), "converged", "max_iter", "degenerate", "null", "tosses", "symbol"}
+    assert documented - found - of_several - values == set()
+
+
+def test_a_result_is_gzipped_if_its_name_says_so(run, tmp_path):
+    run("fit", "gmm", data_path("gmm"), "-k", 1, "-o", "fit.json.gz")
+    packed = (tmp_path / "fit.json.gz").read_bytes()
+    assert emcli.load(tmp_path / "fit.json.gz").to_dict() == json.loads(gzip.decompress(packed))
+    with pytest.raises(emcli.InputError, match="not a whole result"):
+        loads(packed[:-9], "fit.json.gz")

@@ -20,8 +20,8 @@ _FASTA_WIDTH = 70
 def sample_chunks(sampler: Sampler, output: str | None) -> Iterator[bytes]:
     """The name of the output decides between table, FASTA and text; or else the form of the fitted data does."""
     form = (format_by_name(output) if output else None) or _native_form(sampler)
-    if form == "mtx":
-        raise InputError("A sample is not written as Matrix Market. Give it a name such as .txt or .csv.")
+    if form in ("mtx", "jsonl"):
+        raise InputError(f"A sample is CSV, FASTA or text, and {output} would say otherwise. Use a .csv name.")
     if form == "fasta":
         return chain.from_iterable(map(_fasta, sampler.runs()))
     if form == "text":

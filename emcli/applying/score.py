@@ -16,7 +16,8 @@ from emcli.domains import IMPOSSIBLE
 from emcli.errors import InputError
 from emcli.params import Stats, add
 from emcli.result.possible import require_possible
-from emcli.result.saved import Saved, dumps, shown_count
+from emcli.result.saved import Saved, shown_count
+from emcli.result.strict_json import dumps
 
 
 def scores(application: Application, sources: Sequence[Source]) -> dict[Any, dict[str, Any]]:

@@ -160,10 +160,4 @@ def _write(chunks: Iterable[bytes], output: str | None, inputs: list[str]) -> No
     if output and format_by_name(output) in _BINARY:
         raise InputError(f"The output is text, so no program could open it as {output}. Give it a name such as .csv.")
     with destination(output, inputs) as file:
-        if output and output.lower().endswith(".gz"):
-            import gzip
-
-            with gzip.GzipFile("", "wb", compresslevel=4, fileobj=file, mtime=0) as packed:
-                packed.writelines(chunks)
-        else:
-            file.writelines(chunks)
+        file.writelines(chunks)

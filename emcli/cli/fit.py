@@ -74,7 +74,7 @@ def _fit_one(data: list[str], options: Options, output: str | None) -> bool:
     from emcli.cli.live import watching
     from emcli.fitting.report import is_trusted
     from emcli.fitting.single import fit_sources
-    from emcli.result.saved import dumps
+    from emcli.result.strict_json import dumps
 
     with watching(options.quiet) as monitor:
         document = fit_sources(data, options, monitor, keep_checkpoint=True)
@@ -101,7 +101,7 @@ def _fit_many(data: list[str], options: Options, output: str | None) -> bool:
 def _write_lines(data: list[str], options: Options, stream: IO[bytes]) -> bool:
     from emcli.cli.live import watching
     from emcli.fitting.many import fit_many, is_good
-    from emcli.result.saved import dumps
+    from emcli.result.strict_json import dumps
 
     trusted = True
     with (

@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from emcli.errors import InputError
 from emcli.runtime.paths import refuse_overwriting
@@ -29,7 +29,10 @@ def say(line: str) -> None:
 
 @contextlib.contextmanager
 def destination(path: str | None, inputs: Iterable[object] = ()) -> Iterator[BinaryIO]:
-    """A file that is written whole or not at all, or standard output. It must not be one of the `inputs`."""
+    """Standard output, or a file that is written whole or not at all, and gzipped if its name says so.
+
+    It must not be one of the `inputs`.
+    """
     if path is None or path == "-":
         if sys.stdout is None:
             raise InputError("Standard output is closed. Name a file with -o.")
@@ -43,8 +46,15 @@ def destination(path: str | None, inputs: Iterable[object] = ()) -> Iterator[Bin
         draft = Path(str(file.name))
         if draft.suffix == ".tmp" and draft != Path(path):
             drafts.add(draft)
-        yield file
+        with _packing(file) if path.lower().endswith(".gz") else contextlib.nullcontext(file) as stream:
+            yield stream
     drafts.discard(draft)
+
+
+def _packing(file: BinaryIO) -> Any:
+    import gzip
+
+    return gzip.GzipFile("", "wb", compresslevel=4, fileobj=file, mtime=0)
 
 
 class _Probed(Exception):

@@ -26,7 +26,8 @@ from emcli.fitting.single import fit_dataset, load, paths_of, prepare
 from emcli.monitor import Monitor
 from emcli.options import Options
 from emcli.result.file import read_results
-from emcli.result.saved import FORMAT, Document, Saved, dumps, recipe_of
+from emcli.result.saved import FORMAT, Document, Saved, recipe_of
+from emcli.result.strict_json import dumps
 from emcli.runtime.faults import describe, is_to_be_traced
 from emcli.runtime.processes import map_forked
 from emcli.runtime.threads import Threads

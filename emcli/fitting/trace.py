@@ -10,7 +10,7 @@ from emcli.engine.iterate import Run
 from emcli.errors import InputError
 from emcli.monitor import Iteration, Monitor
 from emcli.protocol import Model
-from emcli.result.saved import dumps
+from emcli.result.strict_json import dumps
 
 
 class Follower:

@@ -9,7 +9,8 @@ from typing import Any
 
 from emcli.errors import InputError, counted, listing, suggestion
 from emcli.result.checks import Damage, check_shape
-from emcli.result.saved import Document, Saved, damage_in, read_documents, require_format
+from emcli.result.saved import Document, Saved, damage_in, require_format
+from emcli.result.strict_json import loads
 
 _KEYS = ("group", "file")
 _SHARED = ("model", "by", "group", "response", "text")  # options by which data is read once for all the fits
@@ -100,7 +101,7 @@ def read_results(path: str) -> list[Any]:
         content = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Give the path of a result of emcli fit.") from None
-    return read_documents(content, "standard input" if path == "-" else path)
+    return loads(content, "standard input" if path == "-" else path)
 
 
 def load_results(path: str, pick: str | None = None) -> Results:

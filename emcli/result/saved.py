@@ -1,6 +1,5 @@
-"""The result file: strict JSON with all that is needed to rebuild the model."""
+"""One result, and the model that is rebuilt from it alone."""
 
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
@@ -36,27 +35,6 @@ def schema_to_json(schema: Schema) -> dict[str, Any]:
 def shown_count(n: float) -> float:
     """A sum of weights, as a whole number where only rounding keeps it from being one."""
     return round(n) if abs(n - round(n)) < 1e-6 else n
-
-
-def dumps(document: Any, *, one_line: bool = False) -> bytes:
-    text = _compact(document) if one_line else _indented(document, "")
-    return (text + "\n").encode(errors="replace")
-
-
-def _compact(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, allow_nan=False)
-
-
-def _indented(value: Any, margin: str) -> str:
-    """A list of plain values keeps to one line, so that a matrix looks like one."""
-    inner = margin + "  "
-    if isinstance(value, dict) and value:
-        lines, brackets = [f"{_compact(key)}: {_indented(each, inner)}" for key, each in value.items()], "{}"
-    elif isinstance(value, list) and value and isinstance(value[0], list | dict):
-        lines, brackets = [_indented(each, inner) for each in value], "[]"
-    else:
-        return _compact(value)
-    return f"{brackets[0]}\n{inner}" + f",\n{inner}".join(lines) + f"\n{margin}{brackets[1]}"
 
 
 @contextmanager
@@ -133,24 +111,3 @@ def _build(schema: Schema, options: Options) -> Model:
         return recipe_of(options.model).build(schema, options)
     except InputError as error:  # Its remedy speaks of fitting, and the same options were good enough for that.
         raise Damage(str(error).partition(". ")[0].rstrip(".")) from None
-
-
-def read_documents(content: bytes, source: str) -> list[Any]:
-    """One result, or the JSON Lines of several."""
-    decoder, documents = json.JSONDecoder(parse_constant=_refuse_constant), list[Any]()
-    try:
-        text, at = content.decode(json.detect_encoding(content)).strip(), 0
-        while at < len(text) or not documents:
-            document, at = decoder.raw_decode(text, at)
-            documents.append(document)
-            while text[at : at + 1].isspace():
-                at += 1
-    except (ValueError, RecursionError) as error:
-        raise InputError(
-            f"{source} is not a whole result of emcli fit ({error}). Check the path, or fit again."
-        ) from None
-    return documents
-
-
-def _refuse_constant(word: str) -> None:
-    raise ValueError(f"{word} is not a number in JSON")
