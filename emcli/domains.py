@@ -134,7 +134,7 @@ class Simplex(Domain):
     def totals(self, values: Array) -> Array:
         """For each entry, the sum over its distribution."""
         if len(self.sizes) == 1:
-            return values.sum(-1, keepdims=True)
+            return np.add.reduce(values, -1, keepdims=True)
         return np.add.reduceat(values, self.offsets, axis=-1).repeat(self.sizes, axis=-1)
 
     def proportions(self, counts: Array, otherwise: Array) -> Array:
@@ -186,6 +186,8 @@ IMPOSSIBLE = LOG_ZERO * 1e-10  # a log-likelihood below this contains log 0
 
 def log(values: Array) -> Array:
     """The logarithm of probabilities or rates, which may be zero."""
+    if np.count_nonzero(values) == np.size(values):
+        return np.log(values)
     zero = values == 0
     return np.log(values + zero) + LOG_ZERO * zero
 

@@ -3,6 +3,7 @@
 Both are dictionaries of arrays whose first axis runs over starts, so that many starts climb in one pass.
 """
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -39,10 +40,11 @@ def equal(first: Params, second: Params) -> bool:
     return all((array == second[name]).all() for name, array in first.items())
 
 
-def choose(mask: Array, chosen: Params, others: Params) -> Params:
+def choose(mask: Sequence[bool] | Array, chosen: Params, others: Params) -> Params:
     """Start by start, `chosen` where the mask is set."""
-    if np.count_nonzero(mask) in (0, len(mask)):
+    if all(mask) or not any(mask):
         return chosen if mask[0] else others
+    mask = np.asarray(mask)
     return {name: np.where(per_start(mask, array), array, others[name]) for name, array in chosen.items()}
 
 
@@ -61,7 +63,7 @@ def add(parts: Iterable[Stats]) -> Stats:
 
 def positions(*shape: int) -> Array:
     """Each entry's flat position in a block of this shape. A field is any slice or reshaping of it."""
-    return np.arange(np.prod(shape, dtype=int)).reshape(shape)
+    return np.arange(math.prod(shape)).reshape(shape)
 
 
 @dataclass(frozen=True)
@@ -89,14 +91,13 @@ class Block:
         return np.ones(self.shape, bool) if self.fixed is None else ~self.fixed
 
     @cached_property
-    def moving(self) -> Array | slice:
-        """The flat positions of its free coordinates."""
-        mask = self.free & self.domain.used(self.shape)
-        return slice(None) if mask.all() else np.flatnonzero(mask)
+    def moving(self) -> Array:
+        """Which entries are coordinates."""
+        return self.free & self.domain.used(self.shape)
 
     @cached_property
     def width(self) -> int:
-        return self.free.ravel()[self.moving].size
+        return int(np.count_nonzero(self.moving))
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,7 @@ class Layout:
     @cached_property
     def rooted(self) -> Array:
         """For each coordinate, whether 0 is a boundary."""
-        return np.concatenate([np.full(block.width, block.domain.rooted) for block in self.blocks.values()])
+        return np.repeat([b.domain.rooted for b in self.blocks.values()], [b.width for b in self.blocks.values()])
 
     def fixing(self, masks: Fixed) -> "Layout":
         """This layout with more entries fixed."""
@@ -123,7 +124,7 @@ class Layout:
 
     def hold(self, new: Params, old: Params) -> Params:
         """`new`, with the fixed entries of `old`."""
-        held = dict(new)
+        held = dict(new) if self.fixed else new
         for name, fixed in self.fixed.items():
             tidied = self.blocks[name].domain.tidy(np.where(fixed, old[name], new[name]))
             held[name] = np.where(fixed, old[name], tidied)
@@ -131,20 +132,19 @@ class Layout:
 
     def encode(self, params: Params) -> Array:
         """(starts, coordinates)"""
-        return self._flatten({name: block.domain.encode(params[name]) for name, block in self.blocks.items()})
+        return self._encoded(params).take(self._moving, axis=1)
 
     def pull(self, params: Params, gradient: Params) -> Array:
         """A model's gradient, in the coordinates."""
-        return self._flatten({name: b.domain.pull(params[name], gradient[name]) for name, b in self.blocks.items()})
+        pulled = [block.domain.pull(params[name], gradient[name]) for name, block in self.blocks.items()]
+        return _joined(pulled).take(self._moving, axis=1)
 
     def decode(self, coordinates: Array, like: Params) -> Params:
         """The parameters at these coordinates. `like` has as many starts, and gives the fixed entries."""
-        params, at = {}, 0
+        params, entries, at = {}, self._encoded(like) if self.fixed else np.zeros((len(coordinates), self._size)), 0
+        entries[:, self._moving] = coordinates
         for name, block in self.blocks.items():
-            full = np.zeros(like[name].shape) if block.fixed is None else block.domain.encode(like[name]).copy()
-            full.reshape(len(full), -1)[:, block.moving] = coordinates[:, at : at + block.width]
-            params[name] = block.domain.decode(full)
-            at += block.width
+            params[name] = block.domain.decode(entries[:, at : (at := at + block.free.size)].reshape(like[name].shape))
         return self.hold(params, like)
 
     def permute(self, params: Params, order: Array) -> Params:
@@ -155,6 +155,18 @@ class Layout:
                 result[name] = result[name].take(order, axis=axis + 1)
         return result
 
-    def _flatten(self, arrays: Params) -> Array:
-        parts = [array.reshape(len(array), -1)[:, self.blocks[name].moving] for name, array in arrays.items()]
-        return np.concatenate(parts, axis=1)
+    def _encoded(self, params: Params) -> Array:
+        return _joined([block.domain.encode(params[name]) for name, block in self.blocks.items()])
+
+    @cached_property
+    def _size(self) -> int:
+        return sum(block.free.size for block in self.blocks.values())
+
+    @cached_property
+    def _moving(self) -> Array:
+        """The places of the coordinates among the entries of all the blocks."""
+        return np.flatnonzero(np.concatenate([block.moving.ravel() for block in self.blocks.values()]))
+
+
+def _joined(arrays: list[Array]) -> Array:
+    return np.concatenate([array.reshape(len(array), -1) for array in arrays], axis=1)

@@ -50,7 +50,7 @@ def test_only_the_command_line_prints():
 
 def test_only_kernels_import_numba():
     users = {path.name for path in SOURCES if any(name[0] == "numba" for name in imports(path))}
-    assert {name for name in users if not name.endswith("kernel.py")} == {"compiled.py", "lanes.py"}
+    assert {name for name in users if not name.endswith("kernel.py")} == {"compiler.py", "lanes.py"}
 
 
 def test_the_dependencies_are_what_is_imported():

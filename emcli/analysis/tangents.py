@@ -28,7 +28,7 @@ def tangents(layout: Layout, params: Params, near: float) -> Tangents:
         boundary[name] = np.zeros(params[name].shape, bool)
         if block.width:
             own, kinked = _of_block(Layout({name: block}), {name: params[name]}, near)
-            boundary[name].ravel()[block.moving] = kinked
+            boundary[name][0, block.moving] = kinked
             axes.append(first + own)
         first += block.width
     return Tangents(np.concatenate(axes), boundary)

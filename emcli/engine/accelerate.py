@@ -1,125 +1,75 @@
-"""L-BFGS with the EM step as its preconditioner, for several starts at once.
-
-One pass gives the EM step and, from the same statistics, the exact gradient. L-BFGS needs its first guess H at the
-inverse Hessian only as H·gradient and H·(change of gradient): the EM step and its change stand in for both.
-Compare Jamshidian and Jennrich (1997).
-"""
+"""Leaps for several runs at once, in the layout's coordinates. The method is in accelerate_kernel.py."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from emcli.data.batch import Array
-from emcli.domains import triangle
 from emcli.engine.problem import Points, Problem
 from emcli.params import Params, stack
+from emcli.runtime.compiled import kernel
 
 _MEMORY = 20
 _MEMORY_NUMBERS = 4_000_000  # a model with very many parameters remembers fewer steps
-_REACH = 1.0  # the furthest a coordinate moves in one leap, unless EM itself moves it further
 _WARM_UP = 3  # plain steps first: they are sure, and large
-_TRIES = 3  # ever shorter leaps before a plain step
-_NEAR_ZERO, _REVIVED, _REVIVALS = 3e-3, 1e-2, 8
+_STATE = np.dtype(
+    [
+        ("ready", np.int64),  # to leap
+        ("length", float),  # of the leap, as a multiple of its direction
+        ("to_come", float),  # the gain that the quadratic model still expects
+        ("waiting", np.int64),  # plain steps before the first leap
+        ("failures", np.int64),  # of leaps, in a row
+        ("lessons", np.int64),
+        ("revivals", np.int64),
+    ]
+)
+_learn = kernel("emcli.engine.accelerate_kernel", "learn")
 
 
 class Accelerator:
-    """Proposes leaps, and learns from every accepted step. All its arrays run over starts."""
+    """Proposes leaps, and learns from every accepted step."""
 
-    def __init__(self, problem: Problem, here: Points, memories: Sequence[Array | None]) -> None:
-        """`memories` are what `recall` gave for the same starts on a sample of this data."""
-        self.problem = problem
-        self.position, self.step, self.gradient = self._locate(here)
-        starts, width = self.position.shape
-        depth = int(np.clip(_MEMORY_NUMBERS // max(starts * width, 1), 4, _MEMORY))
-        # Oldest first: moves, falls of the gradient, and falls of the EM step. Empty places are zeros.
-        self.memory = np.zeros((starts, 3, depth, width))
-        self.lessons = 0
-        self.direction = self.step
-        self.to_come = np.full(starts, np.inf)  # the gain that the quadratic model still expects
-        self.length = np.ones(starts)
-        self.failures = np.zeros(starts, int)
-        self.waiting = np.full(starts, _WARM_UP)
-        self.revivals = np.zeros(starts, int)
-        self.n = float(here.stats["n"][0])
-        for start, memory in enumerate(memories):
+    def __init__(self, problem: Problem, here: Points, memories: Sequence[Array | None], enough: float) -> None:
+        """`memories` are what `recall` gave for the same runs on a sample of this data."""
+        self.problem, self.enough = problem, enough
+        runs, width = len(memories), len(problem.layout.rooted)
+        depth = min(max(_MEMORY_NUMBERS // max(runs * width, 1), 4), _MEMORY)
+        self.states, self.places = np.zeros(runs, _STATE), np.full((runs, 4, width), np.nan)
+        self.memories, self.targets = np.empty((runs, depth, 3, width)), np.empty((runs, width))
+        self.spare = np.empty((3, width))
+        self.units = np.array([[1], [1], [here.stats["n"][0]]])  # Curvature grows with the data.
+        self.states["waiting"] = _WARM_UP + 1
+        for index, memory in enumerate(memories):
             if memory is not None:
-                self.memory[start, :, -memory.shape[1] :] = memory[:, -depth:] * np.array([1, self.n, 1])[:, None, None]
-                self.waiting[start], self.lessons = 0, depth
-        if self.lessons:
-            self.direction = self._direction()
-
-    def recall(self, start: int) -> Array:
-        """What one start has learned. Curvature grows with the data, so it is given for one observation."""
-        return self.memory[start] / np.array([1, self.n, 1])[:, None, None]
-
-    def keep(self, starts: Array) -> None:
-        for name, array in vars(self).items():
-            if isinstance(array, np.ndarray):
-                setattr(self, name, array[starts])
+                lessons = min(len(memory), depth)
+                self.memories[index, :lessons] = memory[len(memory) - lessons :] * self.units
+                self.states["lessons"][index], self.states["waiting"][index] = lessons, 0
+        self.learn(here, [True] * runs, [False] * runs)
 
     @property
-    def ready(self) -> Array:
-        return (self.waiting <= 0) & (self.failures < _TRIES) & np.isfinite(self.direction).all(1)
+    def ready(self) -> list[int]:
+        return self.states["ready"].tolist()
+
+    @property
+    def to_come(self) -> list[float]:
+        return self.states["to_come"].tolist()
 
     def leap(self, here: Points) -> Params:
-        room = np.maximum(_REACH, abs(self.step)) / abs(self.direction)
-        self.length = np.minimum(self.length, room.min(1, initial=np.inf))
-        return self.problem.layout.decode(self.position + self.length[:, None] * self.direction, here.params)
+        return self.problem.layout.decode(self.targets, here.params)
 
-    def learn(self, here: Points, accepted: Array, leapt: Array, enough: float) -> None:
-        """`here` has moved where accepted. A gain below `enough` would end the climb."""
-        failed = leapt & ~accepted
-        self.memory[failed & (self.failures == _TRIES - 1)] = 0
-        self.failures = np.where(accepted, 0, self.failures + failed)
-        self.waiting = self.waiting - accepted
-        if not accepted.any():
-            self.length = 0.3 * self.length
-            return
-        position, step, gradient = self._locate(here)
-        move, fall = position - self.position, self.gradient - gradient
-        slope, curvature = np.vecdot(move, self.gradient), np.vecdot(move, fall)
-        curved = accepted & (curvature > 1e-10 * abs(slope)) & np.isfinite(step).all(1)
-        lesson = np.array([move, fall, self.step - step]).swapaxes(0, 1)[:, :, None]
-        learned = np.concatenate([self.memory[:, :, 1:], lesson], axis=2)
-        learned[~curved] = self.memory[~curved]
-        self.memory, self.lessons = learned, self.lessons + 1
-        self.position, self.step, self.gradient = position, step, gradient
+    def learn(self, there: Points, accepted: list[bool], leapt: list[bool]) -> None:
+        arrivals = np.empty((3, *self.targets.shape))
+        if any(accepted):
+            arrivals[:2] = self.problem.layout.encode(stack([there.params, there.update])).reshape(arrivals[:2].shape)
+            arrivals[2] = self.problem.gradient(there)
+        known, rooted = (self.states, self.places, self.memories), self.problem.layout.rooted
+        _learn(*known, arrivals, accepted, leapt, rooted, self.enough, self.spare, self.targets)
 
-        direction = self._direction()
-        # Where the slope did not ease, no quadratic model has a top: on such a plateau, stride out.
-        flat = accepted & ~curved & (slope > 1e-4 * enough)
-        length = np.where(flat & leapt, 3 * np.maximum(self.length, 1), 1.0)
-        to_come = np.where(flat, np.inf, abs(np.vecdot(direction, gradient)))
-        self._revive(direction, to_come, accepted & (to_come < enough))
-        self.direction = np.where(accepted[:, None], direction, self.direction)
-        self.to_come = np.where(accepted, to_come, self.to_come)
-        self.length = np.where(accepted, length, 0.3 * self.length)
+    def recall(self, index: int) -> Array:
+        """One run's lessons, oldest first, for one observation."""
+        lessons, memory = self.states["lessons"][index], self.memories[index]
+        return memory[np.arange(max(lessons - len(memory), 0), lessons) % len(memory)] / self.units
 
-    def _locate(self, points: Points) -> tuple[Array, Array, Array]:
-        both = self.problem.layout.encode(stack([points.params, points.update]))
-        position, update = both.reshape(2, len(both) // 2, -1)
-        return position, update - position, self.problem.gradient(points)
-
-    def _direction(self) -> Array:
-        """The two loops of L-BFGS, each written as one triangular system."""
-        depth = max(1, min(self.memory.shape[2], self.lessons))
-        moves, falls, step_falls = self.memory[:, :, -depth:].swapaxes(0, 1)
-        products = (moves @ falls.mT) * triangle(depth).T
-        curvatures = products.diagonal(axis1=1, axis2=2)[..., None]
-        inverse = np.linalg.inv(products + np.eye(depth) * (curvatures == 0))
-        first = inverse @ (moves @ self.gradient[..., None])
-        direction = self.step[..., None] - step_falls.mT @ first
-        direction = (direction + moves.mT @ (inverse.mT @ (curvatures * first - falls @ direction)))[..., 0]
-        return np.where((np.vecdot(direction, self.gradient) > 0)[:, None], direction, self.step)
-
-    def _revive(self, direction: Array, to_come: Array, ending: Array) -> None:
-        """A probability that sank near zero and now grows gains too little to show, but the climb is not over."""
-        if not ending.any():
-            return
-        position = self.position
-        rising = self.problem.layout.rooted & (position < _NEAR_ZERO) & (self.step > 5e-4 * position)
-        revived = ending & rising.any(1) & (self.revivals < _REVIVALS)
-        direction[revived] = np.where(rising, _REVIVED - position, 0)[revived]
-        to_come[revived] = np.inf
-        self.waiting[revived] = 0
-        self.revivals += revived
+    def keep(self, runs: list[int]) -> None:
+        arrays = self.states, self.places, self.memories, self.targets
+        self.states, self.places, self.memories, self.targets = (array.take(runs, 0) for array in arrays)

@@ -1,8 +1,9 @@
 """The EM loop and its stopping rule."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from emcli.data.batch import Array
 from emcli.engine.accelerate import Accelerator
 from emcli.engine.problem import Points, Problem
 from emcli.params import Params, Stats, choose, stack, take
+from emcli.protocol import Flaws
 
 _ROUNDING = 1e-10  # of the objective: a plain step that falls by less has not really fallen
 _SHORTEST = 2.0**-20
@@ -64,65 +66,123 @@ def climb(problem: Problem, runs: list[Run], rules: Rules) -> Iterator[list[Run]
     # Once it has seen a block this large freed, glibc stops handing a pass's working arrays back to the system, and
     # faulting them in again on the next. That was half of a pass.
     np.empty(24_000_000, np.uint8)
-    for run in runs:
-        run.status = "climbing"
-    with np.errstate(all="ignore"):
-        climbers = _Climbers(problem, runs, rules)
-    while climbers.runs:
-        yield climbers.runs
-        with np.errstate(all="ignore"):
-            climbers.retire()
-            if climbers.runs:
-                climbers.advance()
-                climbers.retire()
+    party = _Party(problem, runs, rules)
+    while party.runs:
+        yield party.runs
+        party.advance()
 
 
-class _Climbers:
-    """Runs that climb side by side. All its arrays run over them."""
+@dataclass(slots=True)
+class _Pace:
+    """How a run has been getting on, and the stopping rule: a small gain proves nothing on a plateau, so the gain
+    still to come must be small."""
 
+    objective: float
+    length: float = 1.0  # of the plain step, which is halved when it falls
+    last_gain: float = 0.0
+    quiet: int = 0  # steps in a row with little gain to come
+
+    def step(self, objective: float, to_come: float | None, enough: float) -> None:
+        gain = objective - self.objective
+        if to_come is None:  # Aitken: gains that shrink by a steady ratio sum to this.
+            to_come = 0 if gain <= 0 else gain * gain / (self.last_gain - gain) if gain < self.last_gain else inf
+        if not to_come < enough:
+            self.quiet = 0
+        elif to_come < 1e-4 * enough or (to_come < 0.1 * enough and gain < 3 * enough):
+            self.quiet = 2
+        else:
+            self.quiet = self.quiet + 1 if gain < enough else 0
+        self.objective, self.length, self.last_gain = objective, 1.0, gain
+
+    def stumble(self, objective: float, exact: bool) -> str:
+        """The status after a plain step that fell. One that is impossible even at half its length has met a
+        singularity."""
+        self.length /= 2
+        if exact and objective == -inf and self.length < 0.5:
+            return "degenerate"
+        return "converged" if self.length < _SHORTEST or self.quiet >= 2 else "climbing"
+
+
+class _Party:
+    """Runs that climb side by side."""
+
+    @np.errstate(all="ignore")
     def __init__(self, problem: Problem, runs: list[Run], rules: Rules) -> None:
         self.problem, self.runs, self.rules = problem, runs, rules
         self.unjudged: list[Run] = []
         self.passes = 0
         self.here = problem.evaluate(stack([run.params for run in runs]))
+        self.paces = [_Pace(objective) for objective in self.here.objective.tolist()]
         self.scale = problem.model.plan.unit * float(self.here.stats["n"][0])
         self.enough = rules.tol * self.scale
-        accelerate = rules.accelerate and problem.model.plan.smooth
-        self.accelerator = Accelerator(problem, self.here, [run.memory for run in runs]) if accelerate else None
-        self.length = np.ones(len(runs))  # of the plain step, which is halved when it falls
-        self.last_gain = np.zeros(len(runs))
-        self.quiet = np.zeros(len(runs), int)  # iterations in a row with little gain to come
-        self._record(np.array([not run.steps for run in runs]), converged=np.zeros(len(runs), bool))
-        self._end(np.isinf(self.here.objective), "degenerate")
-        self.retire()
+        self.accelerator = None
+        if rules.accelerate and problem.model.plan.smooth and rules.max_iter:
+            self.accelerator = Accelerator(problem, self.here, [run.memory for run in runs], self.enough)
+        for run, pace in zip(runs, self.paces, strict=True):
+            run.status = "climbing" if pace.objective > -inf else "degenerate"
+        self._record([not run.steps for run in runs])
+        self._retire()
 
+    @np.errstate(all="ignore")
     def advance(self) -> None:
-        """One pass: each run tries a leap or a plain step, and takes it unless the objective would fall."""
-        here, layout = self.here, self.problem.layout
-        proposal, leapt = here.update, np.zeros(len(self.runs), bool)
-        if (halved := self.length < 1).any():
-            origin = layout.encode(here.params)
-            between = origin + self.length[:, None] * (layout.encode(here.update) - origin)
-            proposal = choose(halved, layout.decode(between, here.params), proposal)
-        # A run ends on a plain step, which puts boundary estimates exactly on the boundary.
-        if self.accelerator and (leapt := self.accelerator.ready & (self.quiet < 2)).any():
-            proposal = choose(leapt, self.accelerator.leap(here), proposal)
+        self._retire()
+        if self.runs:
+            self._pass()
+            self._retire()
 
-        there = self.problem.evaluate(proposal)
-        gain = there.objective - here.objective
-        accepted = gain >= np.where(leapt, 0, -_ROUNDING * (abs(here.objective) + self.scale))
-        self.here = there.where(accepted, here)
-        fell = ~accepted & ~leapt
-        self.length = np.where(fell, self.length / 2, 1.0)
+    def _pass(self) -> None:
+        """Each run tries a leap or a plain step, and takes it unless the objective would fall."""
+        ready = self.accelerator.ready if self.accelerator else [0] * len(self.runs)
+        # A run ends on a plain step, which puts boundary estimates exactly on the boundary.
+        leaps = [bool(may and pace.quiet < 2) for may, pace in zip(ready, self.paces, strict=True)]
+        there = self.problem.evaluate(self._proposal(leaps))
+        objectives = there.objective.tolist()
+        accepted = [
+            objective >= pace.objective - (0 if leapt else _ROUNDING * (abs(pace.objective) + self.scale))
+            for objective, pace, leapt in zip(objectives, self.paces, leaps, strict=True)
+        ]
+        self.here = there.where(accepted, self.here)
         if self.accelerator:
-            self.accelerator.learn(self.here, accepted, leapt, self.enough)
-        self._count_quiet(gain, accepted)
-        self._record(accepted, converged=accepted & ~leapt & (self.quiet >= 2))
-        # A step that is impossible even at half its length has met a singularity.
-        collapsed = fell & np.isinf(gain) & (self.length < 0.5) & self.problem.model.plan.exact
-        self._end(collapsed, "degenerate")
+            self.accelerator.learn(there, accepted, leaps)
+        outcomes = zip(self.runs, self.paces, objectives, self._to_come(), accepted, leaps, strict=True)
+        for run, pace, objective, to_come, moved, leapt in outcomes:
+            if moved:
+                pace.step(objective, to_come, self.enough)
+                run.status = "converged" if pace.quiet >= 2 and not leapt else "climbing"
+            elif not leapt:
+                run.status = pace.stumble(objective, self.problem.model.plan.exact)
+        self._record(accepted)
         self._end_the_unsound()
-        self._end(fell & ~collapsed & ((self.length < _SHORTEST) | (self.quiet >= 2)), "converged")
+
+    def _proposal(self, leaps: list[bool]) -> Params:
+        here, layout, proposal = self.here, self.problem.layout, self.here.update
+        if min(lengths := [pace.length for pace in self.paces]) < 1:
+            origin = layout.encode(here.params)
+            between = origin + np.array(lengths)[:, None] * (layout.encode(here.update) - origin)
+            proposal = choose([length < 1 for length in lengths], layout.decode(between, here.params), proposal)
+        return choose(leaps, self.accelerator.leap(here), proposal) if self.accelerator and any(leaps) else proposal
+
+    def _to_come(self) -> Sequence[float | None]:
+        """Each run's gain still to come, where its last gains are not all there is to go by."""
+        if self.accelerator:
+            return self.accelerator.to_come
+        if self.rules.trial or not self.enough:
+            return [None] * len(self.runs)
+        same = [(array == self.here.update[name]).reshape(len(array), -1) for name, array in self.here.params.items()]
+        return [0.0 if still else None for still in np.hstack(same).all(1)]
+
+    def _record(self, moved: list[bool]) -> None:
+        now, values, rules = time.perf_counter(), self.here.stats["value"].tolist(), self.rules
+        for index, run in enumerate(self.runs):
+            run.passes += 1
+            if moved[index]:
+                objective, steps = self.paces[index].objective, run.steps
+                point = self.here.take([index]) if rules.trace else None
+                steps.append(
+                    Step(max(objective, steps[-1].objective) if steps else objective, values[index], now, point)
+                )
+            if len(run.steps) > rules.max_iter and run.status == "climbing":
+                run.status = "max_iter"
 
     def _end_the_unsound(self) -> None:
         """On a spike, rounding drowns the stopping rule. So a run that is unsound at two checks in a row ends."""
@@ -131,62 +191,31 @@ class _Climbers:
             for run, flaw in zip(self.runs, self._flaws(self.here.params, self.here.stats), strict=True):
                 run.status, run.flaw = "degenerate" if flaw and run.flaw else run.status, flaw
 
-    def _flaws(self, params: Params, stats: Stats) -> list[str | None]:
+    def _flaws(self, params: Params, stats: Stats) -> Flaws:
         return self.problem.model.flaws(params, stats, self.problem.layout.fixed)
 
-    def _count_quiet(self, gain: Array, accepted: Array) -> None:
-        """The stopping rule. A small gain proves nothing on a plateau; the gain still to come must be small."""
-        if not self.enough:
-            return
-        if self.accelerator:
-            to_come = self.accelerator.to_come
-        else:  # Aitken: gains that shrink by a steady ratio sum to this.
-            to_come = np.where(gain < self.last_gain, gain * gain / (self.last_gain - gain), np.inf)
-            to_come[(gain <= 0) | self._still()] = 0
-        quiet = np.where(np.maximum(to_come, gain) < self.enough, self.quiet + 1, 0)
-        quiet[(to_come < 1e-4 * self.enough) | ((to_come < 0.1 * self.enough) & (gain < 3 * self.enough))] = 2
-        self.quiet = np.where(accepted, quiet, self.quiet)
-        self.last_gain = np.where(accepted, gain, self.last_gain)
-
-    def _still(self) -> Array:
-        """Which runs the M-step leaves exactly where they are."""
-        same = [(array == self.here.update[name]).reshape(len(array), -1) for name, array in self.here.params.items()]
-        return np.logical_and.reduce(np.concatenate(same, axis=1), axis=1)
-
-    def _record(self, moved: Array, converged: Array) -> None:
-        now, objectives, values = time.perf_counter(), self.here.objective.tolist(), self.here.stats["value"].tolist()
-        for index, (run, has_moved) in enumerate(zip(self.runs, moved.tolist(), strict=True)):
-            run.passes += 1
-            if has_moved:
-                objective = max(objectives[index], run.objective) if run.steps else objectives[index]
-                point = self.here.take(np.array([index])) if self.rules.trace else None
-                run.steps.append(Step(objective, values[index], now, point))
-            if len(run.steps) > self.rules.max_iter:
-                run.status = "max_iter"
-        self._end(converged, "converged")
-
-    def _end(self, mask: Array, status: str) -> None:
-        for index in mask.nonzero()[0]:
-            self.runs[index].status = status
-
-    def retire(self) -> None:
+    def _retire(self) -> None:
         """Hand the ended runs their last point, and go on without them."""
-        if all(run.status == "climbing" for run in self.runs):
+        if not (ended := [index for index, run in enumerate(self.runs) if run.status != "climbing"]):
             return
-        going = np.array([run.status == "climbing" for run in self.runs])
-        params, stats = take(self.here.params, ~going), take(self.here.stats, ~going)
-        for index, start in enumerate((~going).nonzero()[0].tolist()):
-            run = self.runs[start]
-            run.memory = self.accelerator.recall(start) if self.accelerator and run.status == "converged" else None
-            run.params, run.stats = take(params, slice(index, index + 1)), take(stats, slice(index, index + 1))
+        going = [index for index, run in enumerate(self.runs) if run.status == "climbing"]
+        # A run's arrays are views, which must not keep those of the runs that go on.
+        last = self.here.take(ended) if going else self.here
+        for place, index in enumerate(ended):
+            run, own = self.runs[index], slice(place, place + 1)
+            run.memory = self.accelerator.recall(index) if self.accelerator and run.status == "converged" else None
+            run.params, run.stats = take(last.params, own), take(last.stats, own)
             self.unjudged.append(run)
-        self.runs = [run for run in self.runs if run.status == "climbing"]
-        self.here = self.here.take(going)
-        self.length, self.last_gain, self.quiet = self.length[going], self.last_gain[going], self.quiet[going]
-        if self.accelerator:
-            self.accelerator.keep(going)
-        if self.unjudged and not (self.runs and self.rules.trial):
-            ended, self.unjudged = self.unjudged, []
-            flaws = self._flaws(stack([run.params for run in ended]), stack([run.stats for run in ended]))
-            for run, flaw in zip(ended, flaws, strict=True):
-                run.flaw = flaw
+        self.runs, self.paces = [self.runs[index] for index in going], [self.paces[index] for index in going]
+        if going:
+            self.here = self.here.take(going)
+            if self.accelerator:
+                self.accelerator.keep(going)
+        if not (going and self.rules.trial):
+            self._judge()
+
+    def _judge(self) -> None:
+        ended, self.unjudged = self.unjudged, []
+        flaws = self._flaws(stack([run.params for run in ended]), stack([run.stats for run in ended]))
+        for run, flaw in zip(ended, flaws, strict=True):
+            run.flaw = flaw

@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
+from math import inf
 from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,27 +19,25 @@ from emcli.runtime.threads import Threads
 _TASK = 2e6  # nanoseconds of work that are worth handing to a thread, and whose arrays still fit in cache
 
 
-@dataclass(frozen=True)
-class Points:
+class Points(NamedTuple):
     """Some starts, evaluated."""
 
     params: Params
     stats: Stats  # of the data alone
-    totals: Stats  # with the prior's
     update: Params  # after the M-step
+    objective: Array  # with the prior's
 
-    @property
-    def objective(self) -> Array:
-        return self.totals["value"]
+    def take(self, starts: list[int]) -> "Points":
+        chosen = np.array(starts)
+        return Points(
+            take(self.params, chosen), take(self.stats, chosen), take(self.update, chosen), self.objective[chosen]
+        )
 
-    def take(self, starts: Array | slice) -> "Points":
-        return Points(*(take(part, starts) for part in self._parts()))
-
-    def where(self, mask: Array, others: "Points") -> "Points":
-        return Points(*(choose(mask, *pair) for pair in zip(self._parts(), others._parts(), strict=True)))
-
-    def _parts(self) -> tuple[Params, Stats, Stats, Params]:
-        return self.params, self.stats, self.totals, self.update
+    def where(self, mask: list[bool], others: "Points") -> "Points":
+        if all(mask) or not any(mask):
+            return self if mask[0] else others
+        params, stats, update = (choose(mask, *pair) for pair in zip(self[:3], others[:3], strict=True))
+        return Points(params, stats, update, np.where(mask, self.objective, others.objective))
 
 
 @dataclass(frozen=True)
@@ -56,12 +56,14 @@ class Problem:
         """Rough nanoseconds for one pass of one start."""
         return self.model.plan.cost * self.size
 
-    @property
+    @cached_property
     def batch(self) -> int:
         """How many starts go through a shard together. It does not depend on the threads, so nor does the result."""
         return max(1, int(_TASK * len(self.shards) / max(self.cost, 1)))
 
     def expect(self, params: Params) -> Stats:
+        if n_starts(params) <= self.batch:
+            return self._expect([params])
         batches = [take(params, part) for part in portions(n_starts(params), self.batch)]
         if len(self.shards) == 1:
             return stack(list(self.threads.map(lambda batch: self._expect([batch]), batches)))
@@ -73,16 +75,19 @@ class Problem:
     @np.errstate(all="ignore")
     def evaluate(self, params: Params) -> Points:
         """A start that overflows or collapses gets the objective −inf, and disturbs no other."""
-        stats = self.expect(params)
-        totals = add([stats, self.model.prior(params)])
-        possible = np.isfinite(totals["value"]) & (totals["value"] > IMPOSSIBLE * self.model.plan.unit)
-        totals["value"] = np.where(possible, totals["value"], -np.inf)
+        totals = self._with_prior(params, stats := self.expect(params))
+        lowest = IMPOSSIBLE * self.model.plan.unit
+        objective = np.array([value if lowest < value < inf else -inf for value in totals["value"].tolist()])
         update = self.model.maximize(params, totals, self.layout.fixed)
-        return Points(params, stats, totals, self.layout.hold(update, params))
+        return Points(params, stats, self.layout.hold(update, params), objective)
 
     def gradient(self, points: Points) -> Array:
         """(starts, coordinates)"""
-        return self.layout.pull(points.params, self.model.gradient(points.params, points.totals))
+        params = points.params
+        return self.layout.pull(params, self.model.gradient(params, self._with_prior(params, points.stats)))
+
+    def _with_prior(self, params: Params, stats: Stats) -> Stats:
+        return add([stats, prior]) if (prior := self.model.prior(params)) else stats
 
 
 @np.errstate(all="ignore")

@@ -100,7 +100,7 @@ def moments() -> Any:
         tiles: Any, cell_offsets: Any, cells: Any, fills: Any, means: Any, weights: Any, chosen: Any,
         work: Any, sums: Any, out: Any,
     ) -> float:  # fmt: skip
-        """Σ weight · (1, e)(1, e)ᵀ, in the lower triangles of out (components, d + 1, d + 1).
+        """Σ weight · (1, e)(1, e)ᵀ, into out (components, d + 1, d + 1).
 
         work (2, d + 4, 128) and sums (d + 4, d + 4, 4) are zeros, and `chosen` has room for every row.
         """
@@ -149,7 +149,7 @@ def moments() -> Any:
                 _add_products(weighted, e, d + 1, length, lower)
             for a in range(d + 1):
                 for b in range(a + 1):
-                    out[c, a, b] = total(_load4(lower, 4 * (a * (d + 4) + b)))
+                    out[c, a, b] = out[c, b, a] = total(_load4(lower, 4 * (a * (d + 4) + b)))
                     store(lower, 4 * (a * (d + 4) + b), _splat4(0.0))
         return 0.0
 
@@ -183,8 +183,8 @@ def narrow_moments(d: int) -> Any:
                         if b <= a:
                             store(sums, entry, _load4(sums, entry) + product * _load4(e, 4 * b))
             for a in range(d + 1):
-                for b in range(d + 1):
-                    out[c, a, b] = total(_load4(sums, 4 * (a * (d + 1) + b)))
+                for b in range(a + 1):
+                    out[c, a, b] = out[c, b, a] = total(_load4(sums, 4 * (a * (d + 1) + b)))
         return 0.0
 
     return run

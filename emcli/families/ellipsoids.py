@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 
 from emcli.data.batch import Array
-from emcli.domains import triangle
 from emcli.families.linalg import whiten
 from emcli.runtime.compiled import kernel
 
@@ -56,15 +55,11 @@ class Ellipsoids:
         self.starts, self.k, self.d = means.shape
         self.means = np.ascontiguousarray(means).reshape(-1, self.d)
         self.whiteners, self.log_dets = whiten(covariances)
+        self.peaks = (self.log_dets + self.d * LOG_2PI) * -0.5  # the Gaussian log density at each mean
 
     @cached_property
     def precisions(self) -> Array:
         return self.whiteners.mT @ self.whiteners
-
-    @cached_property
-    def peaks(self) -> Array:
-        """The Gaussian log density at each mean."""
-        return -(self.log_dets + self.d * LOG_2PI) / 2
 
 
 class Residuals:
@@ -97,8 +92,7 @@ class Residuals:
         return out.reshape(self.shape)
 
     def moments(self, weights: Array, posteriors: Array) -> Array:
-        """Σ weight · (1, e)(1, e)ᵀ, plus Σ posterior · the conditional covariance of the gaps. Only the lower
-        triangles mean anything."""
+        """Σ weight · (1, e)(1, e)ᵀ, plus Σ posterior · the conditional covariance of the gaps."""
         d, flat = self.ellipsoids.d, (len(self.fills), self.points.size)
         sums, weights = np.zeros((flat[0], d + 1, d + 1)), np.ascontiguousarray(weights).reshape(flat)
         if self._fixed:
@@ -129,5 +123,4 @@ def _aligned(*shape: int) -> Array:
 
 def unpacked(moments: Array) -> tuple[Array, Array, Array]:
     """The weights, the sums of the residuals, and their scatter."""
-    lower = moments[..., 1:, 1:]
-    return moments[..., 0, 0], moments[..., 1:, 0], np.where(triangle(lower.shape[-1]), lower, lower.mT)
+    return moments[..., 0, 0], moments[..., 1:, 0], moments[..., 1:, 1:]

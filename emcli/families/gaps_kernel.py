@@ -86,7 +86,7 @@ def add_uncertainty() -> Any:
                 m = _condition(precisions[c], patterns[p], missing, work)[0] if mass > 0 else 0
                 for a in range(m):
                     for b in range(m):
-                        moments[c, missing[a] + 1, missing[b] + 1] += mass * work[a, b]
+                        moments[c, missing[a] + 1, missing[b] + 1] += mass * work[max(a, b), min(a, b)]
         return 0.0
 
     return run

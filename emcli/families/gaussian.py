@@ -8,7 +8,7 @@ from numpy.random import Generator
 from emcli.data.batch import Array
 from emcli.data.rows import Rows
 from emcli.data.schema import Schema
-from emcli.domains import Real, ratio
+from emcli.domains import Real
 from emcli.errors import InputError, counted, listing
 from emcli.families.ellipsoids import Ellipsoids, Points, Residuals, unpacked
 from emcli.families.linalg import SINGULAR, cholesky, diagonal, eigen, outer
@@ -75,17 +75,18 @@ class Gaussian(Family):
         """Pseudo-cases around each component's own mean, with the data's variances."""
         ellipsoids = self.ellipsoids(params)
         value = -share / 2 * (ellipsoids.log_dets + diagonal(ellipsoids.precisions) @ self.sds**2)
-        mass = np.full(value.shape, share)
-        return {"value": value.sum(1), "mass": mass, "moments": mass[..., None, None] * np.diag(np.r_[0, self.sds**2])}
+        mass, moments = np.full(value.shape, share), np.diag([0, *self.sds**2])
+        return {"value": value.sum(1), "mass": mass, "moments": mass[..., None, None] * moments}
 
     def maximize(self, params: Params, stats: Stats, fixed: Fixed) -> Params:
         weights, sums, scatter = unpacked(stats["moments"])
-        shift = ratio(sums, weights[..., None]) * ("means" not in fixed)
-        scatter = scatter - outer(shift, sums)
+        root = np.sqrt(weights + (weights == 0))[..., None] if "means" not in fixed else np.inf
+        half = sums / root  # so that the scatter stays exactly symmetric
+        scatter = scatter - outer(half, half)
         spread = self.structure.covariances(scatter, stats["mass"], params[self.spread])
-        if (empty := stats["mass"] == 0).any():
-            spread = np.where(empty[..., None, None] & np.isnan(spread), params[self.spread], spread)
-        return {"means": params["means"] + shift, self.spread: spread}
+        if np.count_nonzero(mass := stats["mass"]) < mass.size:
+            spread = np.where((mass == 0)[..., None, None] & np.isnan(spread), params[self.spread], spread)
+        return {"means": params["means"] + half / root, self.spread: spread}
 
     def gradient(self, params: Params, stats: Stats) -> Params:
         precisions, (_, sums, scatter) = self.ellipsoids(params).precisions, unpacked(stats["moments"])

@@ -7,11 +7,12 @@ from emcli.data.batch import Array
 from emcli.runtime.compiled import kernel
 
 SINGULAR = 1e-12  # an eigenvalue of a correlation matrix
+_NO_INVERSES = np.empty(0)
 _factorise = kernel("emcli.families.cholesky_kernel", "factorise")
 
 
 def diagonal(matrices: Array) -> Array:
-    return matrices.diagonal(axis1=-2, axis2=-1)
+    return matrices.diagonal(0, -2, -1)
 
 
 def outer(a: Array, b: Array) -> Array:
@@ -32,25 +33,26 @@ def eigen(matrices: Array) -> tuple[Array, Array]:
 
 
 def compose(values: Array, vectors: Array) -> Array:
-    return symmetric((vectors * values[..., None, :]) @ vectors.mT)
-
-
-def symmetric(matrices: Array) -> Array:
+    matrices = (vectors * values[..., None, :]) @ vectors.mT
     return (matrices + matrices.mT) / 2
 
 
 def cholesky(matrices: Array) -> Array:
-    return _factors(matrices, invert=False)[0].reshape(matrices.shape)
+    return _factors(matrices, _NO_INVERSES)[0]
 
 
 def whiten(covariances: Array) -> tuple[Array, Array]:
     """The lower triangular W with W Σ Wᵀ = I, and log det Σ."""
-    whitener = _factors(covariances, invert=True)[1].reshape(covariances.shape)
-    return whitener, -2 * np.log(diagonal(whitener)).sum(-1)
+    whiteners = np.zeros(covariances.shape)
+    return whiteners, _factors(covariances, whiteners)[1]
 
 
-def _factors(matrices: Array, invert: bool) -> tuple[Array, Array]:
-    stack = np.ascontiguousarray(matrices).reshape(-1, *matrices.shape[-2:])
-    factors, inverses = np.zeros(stack.shape), np.zeros((len(stack) * invert, *stack.shape[1:]))
-    _factorise(stack, factors, inverses)
-    return factors, inverses
+def is_positive(matrices: Array) -> Array:
+    """Which are positive definite."""
+    return np.isfinite(_factors(matrices, _NO_INVERSES)[1])
+
+
+def _factors(matrices: Array, inverses: Array) -> tuple[Array, Array]:
+    factors, log_dets = np.zeros(shape := matrices.shape), np.zeros(shape[:-2])
+    _factorise(shape[-1], matrices.ravel(), factors.ravel(), inverses.ravel(), log_dets.ravel())
+    return factors, log_dets

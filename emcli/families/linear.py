@@ -44,7 +44,7 @@ def halves(statistic: Array) -> tuple[Array, Array]:
 def filled(rows: Rows, names: Sequence[str], center: Array | float = 0.0) -> tuple[Array, Array]:
     """(columns, rows) less `center`, with 0 for a missing cell; and which cells are observed."""
     values = rows.matrix(names).astype(float, copy=False)
-    if np.any(center):
+    if np.count_nonzero(center):
         values -= np.reshape(center, (-1, 1))
     observed = ~np.isnan(values)
     return (values if observed.all() else np.where(observed, values, 0)), observed
@@ -58,7 +58,7 @@ def standardised(values: Array) -> Array:
     """(features, rows) with mean 0 and variance 1, and 0 for a missing value."""
     observed = ~np.isnan(values)
     counts = np.maximum(observed.sum(1, keepdims=True), 1)
-    centred = np.nan_to_num(values - np.nansum(values, 1, keepdims=True) / counts)
+    centred = np.where(observed, values - values.sum(1, keepdims=True, where=observed) / counts, 0)
     sds = np.sqrt((centred**2).sum(1, keepdims=True) / counts)
     return centred / (sds + (sds == 0))
 
@@ -70,4 +70,4 @@ def expected(names: Sequence[str], means: Array, posteriors: Array) -> dict[str,
 
 def for_each(values: Array, k: int) -> Array:
     """The same values in every component of one start."""
-    return np.tile(values, (1, k, *[1] * values.ndim)).astype(float)
+    return np.full((1, k, *values.shape), values, float)

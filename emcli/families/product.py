@@ -18,7 +18,10 @@ V = TypeVar("V")
 
 
 def _union(mappings: Iterable[Mapping[K, V]]) -> dict[K, V]:
-    return {key: value for mapping in mappings for key, value in mapping.items()}
+    union: dict[K, V] = {}
+    for mapping in mappings:
+        union.update(mapping)
+    return union
 
 
 class Product(Family):
@@ -72,6 +75,8 @@ class Product(Family):
         densities = [part.density(params) for part in self.parts]
 
         def density(block: tuple[list[Any], Array | None]) -> tuple[Array, Tally]:
+            if len(densities) == 1 and block[1] is None:
+                return densities[0](block[0][0])
             (total, *others), tallies = zip(
                 *(each(data) for each, data in zip(densities, block[0], strict=True)), strict=True
             )

@@ -10,7 +10,7 @@ import numpy as np
 from emcli.data.batch import Array
 from emcli.data.schema import Column
 from emcli.domains import ratio
-from emcli.families.linalg import SINGULAR, correlations, diagonal, eigen, whiten
+from emcli.families.linalg import SINGULAR, diagonal, is_positive
 from emcli.params import Stats
 from emcli.protocol import Flaws
 
@@ -55,32 +55,28 @@ def spikes(
     d = dimension or len(columns)
     fewest = d + 1 if full or dimension else 2
     variances = diagonal(spread) if full else spread
-    shares = ratio(sizes, sizes.sum(1, keepdims=True))
-    if full:
-        whitener = whiten((shares[..., None, None] * spread).sum(1, keepdims=True))[0]
-        relative = eigen(whitener @ spread @ whitener.mT)[0][..., 0]
-        singular = ~(eigen(correlations(spread))[0][..., 0] > SINGULAR)
-    else:
-        relative = (spread / (shares[..., None] * spread).sum(1, keepdims=True))[..., ~exempt].min(-1)
-        singular = np.zeros(sizes.shape, bool)
-
+    shares = ratio(sizes, sizes.sum(1, keepdims=True)).reshape(*sizes.shape, *[1] * (spread.ndim - 2))
+    excess = spread - _FLAT * (shares * spread).sum(1, keepdims=True)
+    flat = ~is_positive(excess) if full else ((excess < 0) & ~exempt).any(-1)
     tests = [
         (sizes < fewest - _SLACK, f"has fewer than {fewest} rows, as when it takes an outlier for itself"),
-        ((sizes < max(10, 2 * (d + 1))) & (relative < _FLAT), "is a narrow spike on a few rows"),
+        ((sizes < max(10, 2 * (d + 1))) & flat, "is a narrow spike on a few rows"),
     ]
     for j, (name, column) in enumerate(columns.items()):
         graded = k > 1 and column.gap < column.high - column.low
         narrowest = column.gap * (0.5 if graded else 1e-6)
         tests.append((~((variances[..., j] > narrowest**2) | exempt[j]), f"sits on tied values of '{name}'"))
-    tests.append((singular, "has a singular covariance"))
-    if means is not None:
+    if full:
+        tests.append((~is_positive(spread * (1 - SINGULAR * np.eye(len(columns)))), "has a singular covariance"))
+    if means is not None and k > 1:
         tests.append((_copies(means, variances), "is a copy of another"))
-    failed = np.array([test.any(1) for test, _ in tests]).T
-    return [f"a component {tests[row.argmax()][1]}" if row.any() else None for row in failed]
+    failed = np.array([test for test, _ in tests]).any(-1).T.tolist()
+    return [f"a component {tests[row.index(True)][1]}" if any(row) else None for row in failed]
 
 
 def _copies(means: Array, variances: Array) -> Array:
     """Equal components are a saddle, on which EM can stay for ever. Along any projection they are neighbours."""
     scaled = np.concatenate([means / np.sqrt(variances.min(1, keepdims=True)), np.log(variances)], axis=-1)
     order = np.argsort(scaled @ np.sqrt(np.arange(2, scaled.shape[-1] + 2)), axis=1)
-    return abs(np.diff(np.take_along_axis(scaled, order[..., None], 1), axis=1)).max(-1) < _SAME
+    scaled = scaled[np.arange(len(order))[:, None], order]
+    return abs(scaled - scaled[:, np.arange(-1, order.shape[1] - 1)]).max(-1) < _SAME

@@ -5,21 +5,24 @@ Identity. Arrays are (starts, k, ...).
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from emcli.data.batch import Array
-from emcli.domains import Domain, Positive, ratio
-from emcli.families.linalg import cholesky, compose, correlations, diagonal, eigen, outer, symmetric
+from emcli.domains import Domain, Positive, ratio, triangle
+from emcli.families.linalg import compose, correlations, diagonal, eigen, is_positive, outer
 from emcli.options import COVARIANCE_NAMES
+from emcli.runtime.compiled import kernel
+
+_encode, _decode, _pull = (kernel("emcli.families.cholesky_kernel", name) for name in ("encode", "decode", "pull"))
 
 
 def _pooled(values: Array, constraint: str) -> Array:
     return values.sum(1, keepdims=True) / values.shape[1] if constraint == "E" else values
 
 
-@dataclass(frozen=True)
-class Structure:
+class Structure(NamedTuple):
     volume: str
     shape: str
     orientation: str
@@ -33,7 +36,7 @@ class Structure:
         """Whether it treats shape and orientation differently, so that eigenvectors matter."""
         return self.orientation not in ("I", self.shape)
 
-    def count(self, k: int, d: int) -> int:
+    def n_parameters(self, k: int, d: int) -> int:
         copies = {"I": 0, "E": 1, "V": k}
         return copies[self.volume] + copies[self.shape] * (d - 1) + copies[self.orientation] * d * (d - 1) // 2
 
@@ -62,7 +65,7 @@ class Structure:
         """The M-step. Where it has no closed form, it improves on `previous`."""
         if self.volume == self.shape == self.orientation:
             pooled = _pooled(scatter, self.volume) / _pooled(sizes, self.volume)[..., None, None]
-            return symmetric(pooled).repeat(scatter.shape[1] // pooled.shape[1], axis=1)
+            return pooled if self.volume == "V" else pooled.repeat(scatter.shape[1], axis=1)
         # Where the columns' units make no difference, equal ones keep the eigenvalues accurate.
         sds = np.sqrt(diagonal(previous).mean(1, keepdims=True)) if not self.rotates else np.ones(scatter.shape[-1])
         scatter = scatter / outer(sds, sds)
@@ -117,54 +120,52 @@ class Variances(Positive):
         return self.structure.tie(gradient)
 
     def count(self, free: Array) -> int:
-        return self.structure.count(*free.shape) if free.all() else int(free.sum())
+        return self.structure.n_parameters(*free.shape) if free.all() else int(free.sum())
 
 
 @dataclass(frozen=True)
 class Covariances(Domain):
     """(k, d, d). Gradients are by the matrix.
 
-    The coordinates of Σ = L V Lᵀ, with L unit lower triangular, are L below the diagonal and log V on it. Ten
-    structures are flat in them. For the four that rotate, a point is moved back onto the structure, and a gradient
-    keeps only its part along it.
+    Ten structures are flat in the coordinates of cholesky_kernel.py. For the four that rotate, a point is moved back
+    onto the structure, and a gradient keeps only its part along it.
     """
 
     structure: Structure
     sds: Array  # of the columns
 
     def used(self, shape: tuple[int, ...]) -> Array:
-        return np.broadcast_to(np.tri(shape[-1], dtype=bool), shape)
+        return np.ones(shape, bool) & triangle(shape[-1])
 
     def count(self, free: Array) -> int:
-        return self.structure.count(*free.shape[:2]) if free.any() else 0
+        return self.structure.n_parameters(*free.shape[:2]) if free.any() else 0
 
     def objection(self, values: Array) -> str | None:
         with np.errstate(all="ignore"):
             scaled = correlations(values)
-            if not np.allclose(scaled, scaled.mT) or np.isnan(cholesky(values)).any():
+            if not np.allclose(scaled, scaled.mT) or not is_positive(values).all():
                 return "must be symmetric and positive definite"
         return None
 
     def encode(self, values: Array) -> Array:
-        factor = cholesky(values) / self.sds[:, None]
-        pivots = diagonal(factor)
-        return _with_diagonal(factor / pivots[..., None, :], 2 * np.log(pivots))
+        coordinates = np.zeros(values.shape)
+        _encode(self.sds, values.ravel(), coordinates.ravel())
+        return coordinates
 
     def decode(self, coordinates: Array) -> Array:
-        structure = self.structure
+        structure, values = self.structure, np.empty(coordinates.shape)
         coordinates = coordinates if structure.rotates else self._tie(coordinates)
-        values = compose(np.exp(diagonal(coordinates)), _with_diagonal(coordinates, 1.0) * self.sds[:, None])
+        _decode(self.sds, coordinates.ravel(), np.empty(values.shape[2:]), values.ravel())
         if not structure.rotates:
             return values
         axes = structure.axes(values)
         return compose(np.exp(structure.tie(np.log(_along(axes, values)))), axes)
 
     def pull(self, values: Array, gradient: Array) -> Array:
-        factor = cholesky(values)
-        product = (self._along_structure(values, gradient) if self.structure.rotates else gradient) @ factor
-        pivots = diagonal(factor) / self.sds
-        pulled = _with_diagonal(2 * product * outer(self.sds, pivots), (factor * product).sum(-2))
-        return pulled if self.structure.rotates else self._tie(pulled)
+        rotates, pulled = self.structure.rotates, np.zeros(values.shape)
+        gradient = self._along_structure(values, gradient) if rotates else gradient
+        _pull(self.sds, values.ravel(), gradient.ravel(), np.empty(values.shape[2:]), pulled.ravel())
+        return pulled if rotates else self._tie(pulled)
 
     def _tie(self, coordinates: Array) -> Array:
         if self.structure == _FREE:

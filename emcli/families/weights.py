@@ -1,5 +1,7 @@
 """The sizes of a mixture's components, as a family without columns: its density is the chance of each component."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from emcli.data.batch import Array
@@ -39,5 +41,8 @@ class Weights(Family):
         return {"weights": stats["sizes"]}
 
 
+_ones = lru_cache(8)(np.ones)
+
+
 def _sizes(posteriors: Array) -> Stats:
-    return {"sizes": posteriors @ np.ones(posteriors.shape[-1])}
+    return {"sizes": posteriors @ _ones(posteriors.shape[-1])}

@@ -78,7 +78,7 @@ class Mixture(Model):
         return merged(rows, (*self.family.reads, *self.membership.given))
 
     def _parts(self, rows: Rows) -> Iterator[Rows]:
-        length = int(np.clip(_CACHE // (self.whole.width + self.k), 512, 30_000)) * rows.n_units // max(rows.size, 1)
+        length = min(max(_CACHE // (self.whole.width + self.k), 512), 30_000) * rows.n_units // max(rows.size, 1)
         for first in range(0, max(rows.n_units, 1), max(length, 1)):
             yield rows.take(slice(first, first + max(length, 1)))
 
@@ -118,11 +118,8 @@ class Mixture(Model):
 
     def expect(self, params: Params, shard: Blocks) -> Stats:
         densities = self.membership.density(params), self.family.density(params)
-        parts = [{"n": np.full(n_starts(params), shard.n)}]
-        for block in shard.blocks:
-            values, posteriors, tally = _weigh(*densities, block)
-            parts = [add([*parts, {"value": values @ block.weights, **tally(posteriors)}])]
-        return parts[0]
+        stats = add(_statistics(*densities, block) for block in shard.blocks)
+        return stats | {"n": np.array([shard.n] * n_starts(params))}
 
     def prior(self, params: Params) -> Stats:
         return self.whole.prior(params, self.share) if self.share else {}
@@ -188,6 +185,11 @@ def _weigh(membership: Density, density: Density, block: Cases) -> tuple[Array, 
         )
 
     return normalize(joint, log_prior, block.weights), joint, tally_both
+
+
+def _statistics(membership: Density, density: Density, block: Cases) -> Stats:
+    values, posteriors, tally = _weigh(membership, density, block)
+    return tally(posteriors) | {"value": values @ block.weights}
 
 
 def _by_case(operation: np.ufunc, by_row: Array, rows: Rows) -> Array:

@@ -23,7 +23,7 @@ def normalize(joint: Array, log_prior: Array, weights: Array) -> Array:
         joint += log_prior
         log_prior = np.zeros((starts, k, 1))
     totals = np.empty((starts, rows))
-    _softmax(joint, np.ascontiguousarray(log_prior[..., 0]), weights, totals, np.zeros((k + 2, 16)))
+    _softmax(joint, log_prior.ravel(), weights, totals, np.zeros((k + 2, 16)))
     return totals
 
 

@@ -12,7 +12,7 @@ from numba import njit
 from numpy.polynomial import Chebyshev, Polynomial
 
 from emcli.runtime.compiled import JIT
-from emcli.runtime.lanes import exponent, flat, lanes, power_of_two, store, where_less
+from emcli.runtime.lanes import exponent, flat, lanes, past, power_of_two, store, where_less
 
 _WIDTH = 16
 _load, _splat = lanes(_WIDTH)
@@ -58,15 +58,15 @@ def softmax() -> Any:
     def run(joint: Any, offsets: Any, weights: Any, totals: Any, work: Any) -> float:
         """In place, exp(joint + offsets) scaled to sum over k to each row's weight; `totals` gets each sum's log.
 
-        joint is (starts, k, rows) and offsets (starts, k). The last few rows are copied to work, (k + 2, 16).
+        joint is (starts, k, rows) and offsets (starts × k). The last few rows are copied to work, (k + 2, 16).
         """
         starts, k, rows = joint.shape
         for s in range(starts):
-            offset = flat(offsets[s])
+            offset = past(flat(offsets), s * k)
             for first in range(0, rows, _WIDTH):
                 left = rows - first
                 x, at, stride = flat(joint), s * k * rows + first, rows
-                weight, total = flat(weights[first:]), flat(totals[s, first:])
+                weight, total = past(flat(weights), first), past(flat(totals), s * rows + first)
                 if left < _WIDTH:
                     for i in range(left):
                         work[k, i] = weights[first + i]

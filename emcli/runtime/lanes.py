@@ -136,6 +136,12 @@ def flat(typing: Any, array: Any) -> Any:
 
 
 @intrinsic
+def past(typing: Any, pointer: Any, count: Any) -> Any:
+    """The floats that follow the first `count`."""
+    return _FLOATS(_FLOATS, types.intp), lambda context, builder, signature, values: builder.gep(values[0], values[1:])
+
+
+@intrinsic
 def on_stack(typing: Any, length: Any) -> Any:
     """Floats that the compiler knows no array to overlap. Call it once, outside any loop."""
 

@@ -29,9 +29,11 @@ class Threads:
 
     def map(self, function: Callable[..., T], *arguments: Iterable[Any]) -> Iterator[T]:
         """It works only a little ahead, so that results do not pile up and an interrupt has little to wait for."""
-        calls = zip(*arguments, strict=False)
+        return map(function, *arguments) if self.count == 1 else self._shared(function, zip(*arguments, strict=False))
+
+    def _shared(self, function: Callable[..., T], calls: Iterator[tuple[Any, ...]]) -> Iterator[T]:
         opening = list(islice(calls, 2))
-        alone, queue = self.count == 1 or len(opening) == 1, chain(iter(opening), calls)
+        alone, queue = len(opening) == 1, chain(iter(opening), calls)
         del opening
         if alone:
             yield from (function(*call) for call in queue)
