@@ -19,10 +19,11 @@ from emcli.applying.score import scores
 from emcli.applying.segments import segment_tables
 from emcli.data.batch import Source
 from emcli.data.cells import category
-from emcli.data.output import data_frame, whole_file
+from emcli.data.output import data_frame
 from emcli.data.readers.files import format_by_name, is_path
 from emcli.data.readers.frames import is_pandas
 from emcli.data.schema import having
+from emcli.data.whole_file import whole_file
 from emcli.monitor import Monitor
 from emcli.options import Options, convert
 from emcli.result.file import Results, load_results

@@ -12,8 +12,9 @@ from hypothesis import strategies as st
 
 from emcli.data.batch import Labels
 from emcli.data.cells import encoded
-from emcli.data.output import csv_chunks, data_frame, whole_file
+from emcli.data.output import csv_chunks, data_frame
 from emcli.data.readers.tables import read_table
+from emcli.data.whole_file import whole_file
 from emcli.errors import InputError
 from emcli.options import Options
 from tests.reading import Notes, columns_of
@@ -95,7 +96,7 @@ def test_a_named_pipe_is_written_directly(tmp_path):
 
 
 def test_standard_output_that_leads_to_a_log_is_appended_to(tmp_path):
-    script = "from emcli.data.output import whole_file\nwith whole_file('/dev/stdout') as file: file.write(b'new')"
+    script = "from emcli.data.whole_file import whole_file\nwith whole_file('/dev/stdout') as file: file.write(b'new')"
     (tmp_path / "log").write_text("old ")
     with (tmp_path / "log").open("ab") as log:
         subprocess.run([sys.executable, "-c", script], stdout=log, check=True)

@@ -39,7 +39,7 @@ def destination(path: str | None, inputs: Iterable[object] = ()) -> Iterator[Bin
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
         return
-    from emcli.data.output import whole_file
+    from emcli.data.whole_file import whole_file
 
     refuse_overwriting(path, inputs)
     with whole_file(path) as file:

@@ -36,6 +36,9 @@ class Units:
     offsets: Array  # unit i is rows offsets[i] to offsets[i + 1]
     names: Sequence[str]
 
+    def holding(self, row: int) -> int:
+        return int(np.searchsorted(self.offsets, row, side="right")) - 1
+
 
 @dataclass(frozen=True)
 class Origin:
@@ -55,7 +58,7 @@ class Origin:
             return f"{self.source}, {self.word} {self.lines[row]}"
         if units is None:
             return self.source
-        unit = int(np.searchsorted(units.offsets, row, side="right")) - 1
+        unit = units.holding(row)
         return f"{self.source}, record '{units.names[unit]}', position {row - units.offsets[unit] + 1}"
 
 

@@ -15,6 +15,7 @@ from emcli.errors import InputError
 
 MISSING = frozenset({"", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL"})  # NumPy writes "nan"
 EXACT_INTEGERS = 2**53
+TOTAL = re.compile(r"((grand |sub)?total[se]?|totaal|sum|summe|gesamt|insgesamt|somme|итого|[合总總][计計]):?", re.I)
 
 _NUMBER = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf|infinity)", re.ASCII | re.IGNORECASE)
 _CODE = re.compile(r"0\d+|[+-]?\d{16,}", re.ASCII)
@@ -99,8 +100,13 @@ def as_numbers(cells: Cells) -> Array:
     """NaN for a word, too."""
     if not isinstance(cells, Labels):
         return cells
-    number = float if _kind(list(cells.texts)) == "numbers" else to_number
-    return np.array([*map(number, cells.texts), None], float)[cells.codes]
+    return np.array([*numbers_in(list(cells.texts)), None], float)[cells.codes]
+
+
+def numbers_in(texts: list[str]) -> list[float | None]:
+    """None for a word."""
+    kind = _kind(texts)
+    return [None] * len(texts) if kind == "words" else list(map(float if kind else to_number, texts))
 
 
 def is_missing(cells: Cells) -> Array:

@@ -1,14 +1,14 @@
 """Which columns of a table a model uses, in which roles, and as numbers or as categories."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from emcli.catalog import FAMILIES
 from emcli.data.batch import Batch
 from emcli.data.cells import category
 from emcli.data.encode import not_a_number
-from emcli.data.names import find_column
+from emcli.data.names import ONE_COLUMN, with_names_of
 from emcli.data.readers.symbols import SYMBOL
 from emcli.data.schema import Column, Role
 from emcli.data.shards import Shards
@@ -22,8 +22,6 @@ _LABELLED = ("categorical", "ordinal", "multinomial")
 _CONTINUOUS = ("gaussian", "student", "gamma")
 _COINS = ("bernoulli", "binomial")
 _WORDS = Survey(observed=1)  # what a column counts as, once the user has declared its categories
-_ONE_COLUMN = ("response", "exposure", "group", "weight", "sampling_weight", "label", "by", "text", "trials")
-_SEVERAL_COLUMNS = ("columns", "exclude", "predictors", "shared", "covariates")
 
 
 @dataclass
@@ -38,13 +36,13 @@ class Chooser:
     @classmethod
     def of(cls, batches: Shards[Batch], options: Options, monitor: Monitor) -> "Chooser":
         source, names = next(batches.gather(_header))
-        options = _respelled(options, lambda name: find_column(name, names, source))
+        options = with_names_of(options, names, source)
         return cls(survey(batches, options.exclude), source, options, monitor)
 
     def roles(self) -> dict[str, str]:
         """The columns that an option has claimed, each with that option."""
         claimed: dict[str, str] = {}
-        for key in (*_ONE_COLUMN, "predictors", "covariates", "columns"):
+        for key in (*ONE_COLUMN, "predictors", "covariates", "columns"):
             value = getattr(self.options, key)
             for name in [value] if isinstance(value, str) else value if isinstance(value, tuple) else []:
                 if name in claimed and {key, claimed[name]} != {"predictors", "covariates"}:
@@ -246,19 +244,3 @@ class Chooser:
 
 def _header(batch: Batch) -> tuple[str, list[str]]:
     return batch.origin.source, list(batch.columns)
-
-
-def _respelled(options: Options, spelling: Callable[[str], str]) -> Options:
-    changes: dict[str, Any] = {}
-    for key in _ONE_COLUMN:
-        if isinstance(name := getattr(options, key), str):
-            changes[key] = spelling(name)
-    for key in _SEVERAL_COLUMNS:
-        if names := getattr(options, key):
-            changes[key] = tuple(dict.fromkeys(map(spelling, names)))
-    for key in ("families", "categories"):
-        if by_column := getattr(options, key):
-            changes[key] = {spelling(name): value for name, value in by_column.items()}
-    return replace(
-        options, direct_effects=tuple(tuple(map(spelling, pair)) for pair in options.direct_effects), **changes
-    )

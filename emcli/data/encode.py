@@ -124,7 +124,7 @@ def one_for_each_unit(rows: Rows, name: str) -> Array:
     by_unit = np.fmax.reduceat(values, rows.offsets[:-1])
     if (differs := (values != rows.for_rows(by_unit)) & present(values)).any():
         row = int(differs.argmax())
-        unit = rows.units.names[int(np.searchsorted(rows.offsets, row, side="right")) - 1]
+        unit = rows.units.names[rows.units.holding(row)]
         raise InputError(
             f"{rows.place(row)}: '{name}' varies within '{unit}', but it belongs to a whole case or sequence. "
             "Give all the rows of a group the same value."

@@ -1,10 +1,17 @@
 """The names of columns: those that a file gives, and those that a user types."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 from emcli.data.cells import unguarded
 from emcli.errors import InputError, suggestion
 from emcli.monitor import Monitor
+from emcli.options import Options
+
+ONE_COLUMN = ("response", "exposure", "group", "weight", "sampling_weight", "label", "by", "text", "trials")
+_SEVERAL_COLUMNS = ("columns", "exclude", "predictors", "shared", "covariates")
 
 
 def find_column(name: str, known: Iterable[str], source: str) -> str:
@@ -18,6 +25,24 @@ def find_column(name: str, known: Iterable[str], source: str) -> str:
     if not alike:
         raise InputError(f"{source} has no column '{name}'. {suggestion(name, names)}")
     return alike[0]
+
+
+def with_names_of(options: Options, known: Sequence[str], source: str) -> Options:
+    """With each column spelled as the file does."""
+    spelling = partial(find_column, known=known, source=source)
+    changes: dict[str, Any] = {}
+    for key in ONE_COLUMN:
+        if isinstance(name := getattr(options, key), str):
+            changes[key] = spelling(name)
+    for key in _SEVERAL_COLUMNS:
+        if names := getattr(options, key):
+            changes[key] = tuple(dict.fromkeys(map(spelling, names)))
+    for key in ("families", "categories"):
+        if by_column := getattr(options, key):
+            changes[key] = {spelling(name): value for name, value in by_column.items()}
+    return replace(
+        options, direct_effects=tuple(tuple(map(spelling, pair)) for pair in options.direct_effects), **changes
+    )
 
 
 def numbered_names(width: int) -> list[str]:

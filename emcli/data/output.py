@@ -1,20 +1,14 @@
-"""Tables of results as CSV or as a DataFrame, and files that are written whole or not at all."""
+"""Tables of results as CSV or as a DataFrame."""
 
-import errno
-import os
 import re
-import stat
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from emcli.data.batch import Array, Batch, Cells, Labels, Origin, size_of
 from emcli.data.cells import guarded
 from emcli.data.regroup import concatenate
-from emcli.errors import InputError
 from emcli.runtime.threads import map_ahead
 
 if TYPE_CHECKING:
@@ -56,49 +50,6 @@ def joined(tables: Iterable[Table]) -> dict[str, Cells]:
 def decoded(values: Array, categories: Sequence[str] | None) -> Cells:
     """An encoded column as the user knows it."""
     return values if categories is None else Labels(values.astype(np.int32, copy=False), categories)
-
-
-@contextmanager
-def whole_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """A stream whose content replaces `path` only if the block ends well. A device or a pipe is written directly."""
-    if _is_stream(Path(path)):
-        with _opened(Path(path), "ab", path) as stream:
-            yield stream
-        return
-    target = Path(os.path.realpath(path))
-    if existing := os.path.lexists(target):
-        _opened(target, "ab", path).close()  # Renaming would get round a file's write protection.
-    draft = target.with_name(f".{target.name[:50]}.{os.urandom(6).hex()}.tmp")
-    stream = _opened(draft, "xb", path)
-    try:
-        with stream:
-            if existing:
-                draft.chmod(stat.S_IMODE(target.stat().st_mode))
-            yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def _is_stream(path: Path) -> bool:
-    # /dev/stdout may lead to a plain file, but replacing that would cut it off from the shell that holds it open.
-    if re.fullmatch(r"/dev/std(out|err)|/(dev|proc/\w+)/fd/\d+", str(path)):
-        return True
-    try:
-        return not stat.S_ISREG(path.stat().st_mode)
-    except OSError:
-        return False
-
-
-def _opened(path: Path, mode: Literal["ab", "xb"], shown: object) -> BinaryIO:
-    try:
-        return path.open(mode)
-    except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):  # the machine's fault, and not the user's
-            raise
-        raise InputError(f"Cannot write {shown}: {error.strerror}. Choose another path.") from None
 
 
 def _frame_column(cells: Cells) -> Any:

@@ -1,11 +1,15 @@
 """Cutting batches apart and joining them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence, Sized
+from typing import TypeVar
 
 import numpy as np
 
 from emcli.data.batch import Array, Batch, Cells, Labels, Origin, Units
 from emcli.data.cells import as_labels, recoded
+
+Key = TypeVar("Key")
+Item = TypeVar("Item", bound=Sized)
 
 
 def take(batch: Batch, rows: Array) -> Batch:
@@ -23,6 +27,20 @@ def concatenate(batches: Sequence[Batch]) -> Batch:
     columns = {name: _join_cells([batch.columns[name] for batch in batches]) for name in first.columns}
     origin = Origin(first.origin.source, _join_lines([batch.origin.lines for batch in batches]), first.origin.word)
     return Batch(columns, sum(batch.size for batch in batches), origin, _join_units(batches))
+
+
+def packed(items: Iterable[tuple[Key, Item]], most: int) -> Iterator[list[tuple[Key, Item]]]:
+    """Sequences or texts, with their names, in runs whose lengths add up to `most`; a longer one stands alone."""
+    run: list[tuple[Key, Item]] = []
+    length = 0
+    for key, item in items:
+        if run and length + len(item) > most:
+            yield run
+            run, length = [], 0
+        run.append((key, item))
+        length += len(item)
+    if run:
+        yield run
 
 
 def units_of(lengths: Sequence[int] | Array, names: Sequence[str]) -> Units:

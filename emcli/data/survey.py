@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 
 import numpy as np
 
 from emcli.data.batch import Array, Batch, Labels, number_label
-from emcli.data.cells import category, is_number, is_quantity, to_number
+from emcli.data.cells import category, is_number, is_quantity, numbers_in, to_number
 from emcli.data.shards import Shards
 from emcli.data.spellings import twins
 from emcli.errors import InputError, listing
@@ -32,11 +32,11 @@ class Survey:
     word: tuple[str, str] | None = None  # the first cell that is no number, and its place
     rises: int = 0  # whole numbers that are one more than that above them
 
-    @property
+    @cached_property
     def distinct(self) -> float:
         if self.numbers is None or self.texts is None:
             return np.inf
-        return len(self.categories()) if self.texts else len(self.numbers)
+        return len(self._labels()) - len(self._rare_spellings()) if self.texts else len(self.numbers)
 
     @property
     def is_text(self) -> bool:
@@ -53,7 +53,7 @@ class Survey:
 
     def categories(self) -> tuple[str, ...]:
         """In the file's own order, or else numbers by value and then words by spelling."""
-        labels = self._labels() - {rare for _, *rarer in self.spellings() for rare in rarer}
+        labels = self._labels() - self._rare_spellings()
         ranks = {category(text): rank for rank, text in enumerate(self.order or ())}
         return tuple(sorted(labels, key=lambda label: (ranks.get(label, len(ranks)), *_natural_order(label))))
 
@@ -63,6 +63,9 @@ class Survey:
         if not counts or self.order:
             return []
         return [sorted(group, key=lambda label: (-counts[label], label)) for group in twins(self._labels())]
+
+    def _rare_spellings(self) -> set[str]:
+        return {label for _, *others in self.spellings() for label in others}
 
     def _labels(self) -> set[str]:
         assert self.numbers is not None and self.texts is not None
@@ -139,7 +142,7 @@ def _survey_numbers(cells: Array) -> Survey:
 def _survey_labels(cells: Labels, batch: Batch) -> Survey:
     counts = count_codes(cells.codes, len(cells.texts))
     texts = Counter({text: int(count) for text, count in zip(cells.texts, counts, strict=True) if count})
-    numbers = {text: to_number(text) for text in texts}
+    numbers = dict(zip(texts, numbers_in(list(texts)), strict=True))
     found = Survey(texts.total(), texts=texts, unique=len(texts) == texts.total())
     found.numeric = sum(texts[text] for text, number in numbers.items() if number is not None)
     found.whole = all(number is None or number.is_integer() for number in numbers.values())

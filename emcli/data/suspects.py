@@ -3,7 +3,7 @@
 import re
 from itertools import islice
 
-from emcli.data.cells import is_number
+from emcli.data.cells import TOTAL, is_number
 from emcli.data.survey import Survey
 
 MANY_VALUES = 20  # More numbers than this are a measurement, unless the user says that they are categories.
@@ -19,7 +19,6 @@ _TIME_NAME = re.compile(r"t|time|step|year|month|week|day|wave|period|trial|visi
 _DATE = re.compile(r"\d{4}[-/.]\d\d?([-/.]\d\d?.*)?|\d\d?[-/. ](\d\d?|[a-z]{3,9})[-/. ]\d{2,4}.*|\d\d?:\d\d.*", re.I)
 _GAP = re.compile(r"\?+|-+|\.|<na>|\\N|null|nan|n[./]?a\.?|#[A-Z/0]+[!?]", re.IGNORECASE)
 _OPEN_END = re.compile(r"[<>≤≥]=? ?\d+|\d+ ?(\+|or more)")
-_TOTAL = re.compile(r"(grand |sub)?totals?:?", re.IGNORECASE)
 
 
 def is_index(name: str, surveys: dict[str, Survey]) -> bool:
@@ -67,5 +66,5 @@ def stray_word(seen: Survey) -> str | None:
     if len(words) == 1:
         return next((word for word in rare if not _OPEN_END.fullmatch(word)), None)
     uncommented = {word: word.removeprefix("#").partition(" #")[0].strip() for word in rare}
-    odd = (word for word in rare if _TOTAL.fullmatch(word) or counts[uncommented[word]] > 1)
+    odd = (word for word in rare if TOTAL.fullmatch(word) or counts[uncommented[word]] > 1)
     return next(odd, None) if len(counts) <= MANY_VALUES else None

@@ -14,7 +14,7 @@ from emcli.api import FilePath, Fit, sources_of, warning
 from emcli.applying.application import Application
 from emcli.applying.arguments import Names, names_of
 from emcli.data.batch import Source
-from emcli.data.output import whole_file
+from emcli.data.whole_file import whole_file
 from emcli.errors import InputError, listing, suggestion
 from emcli.plots import distributions, network, profiles, progress, regression, sequences
 from emcli.plots.style import styled, supply_fonts

@@ -18,6 +18,7 @@ from emcli.data.readers.request import Request
 from emcli.data.readers.tables import read_table_file, read_text_table
 from emcli.data.readers.text import Text
 from emcli.data.readers.words import count_words
+from emcli.data.regroup import packed
 from emcli.errors import InputError, counted, listing
 from emcli.monitor import Monitor
 from emcli.options import Options
@@ -80,16 +81,8 @@ def _numbered(texts: Sequence[bytes], first: int, source: str, word: str, option
 
 
 def _packed(documents: Iterable[tuple[T, bytes]]) -> Iterator[tuple[list[T], list[bytes]]]:
-    """Runs of documents that make a batch each."""
-    keys, texts, size = list[T](), list[bytes](), 0
-    for key, text in documents:
-        keys.append(key)
-        texts.append(text)
-        if (size := size + len(text) + 1) >= BATCH_BYTES:
-            yield keys, texts
-            keys, texts, size = [], [], 0
-    if keys:
-        yield keys, texts
+    for run in packed(documents, BATCH_BYTES):
+        yield [key for key, _ in run], [text for _, text in run]
 
 
 def _read_list(items: Sequence[Any], options: Options) -> Iterator[Batch]:

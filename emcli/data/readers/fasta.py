@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from emcli.data.batch import Batch, Labels, Origin
-from emcli.data.readers.request import Request, no_rows
-from emcli.data.readers.symbols import SYMBOL, packed
+from emcli.data.readers.request import BATCH_ROWS, Request, no_rows
+from emcli.data.readers.symbols import SYMBOL
 from emcli.data.readers.text import Text
-from emcli.data.regroup import units_of
+from emcli.data.regroup import packed, units_of
 from emcli.errors import InputError, listing
 
 _RUN_BYTES = 1 << 22
@@ -33,7 +33,7 @@ def read_fasta(text: Text, request: Request) -> Iterator[Batch]:
     alphabet = _alphabet(text.head(2000))
     if alphabet is _RESIDUES:
         request.monitor.note(f"{text.name}: read as protein, so N is a residue and X is missing.")
-    for records in packed(_filled_records(text, request)):
+    for records in packed(_filled_records(text, request), BATCH_ROWS):
         names, lengths = [name for name, _ in records], [len(letters) for _, letters in records]
         letters = records[0][1] if len(records) == 1 else bytearray().join(letters for _, letters in records)
         units, origin = units_of(lengths, names), Origin(text.name, None)

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from emcli.data.batch import Array, Batch, Cells, Labels
-from emcli.data.cells import Reading, as_numbers, is_missing, is_number
+from emcli.data.cells import TOTAL, Reading, as_numbers, is_missing, is_number
 from emcli.data.regroup import take
 from emcli.monitor import Monitor
 
@@ -17,7 +17,6 @@ _SAMPLE_ROWS = 1000
 _ROUNDING = 5e-3
 _FAR_BEYOND = 4  # times the largest value: so large a number does not equal the sum by chance
 
-_TOTAL = re.compile(r"((grand )?totals?|totale?|totaal|sum|summe|gesamt|insgesamt|somme|итого|[合总總][计計]):?", re.I)
 _MEAN = re.compile(r"(mean|average|avg|mittelwert|moyenne|media|平均值?)[.:]?", re.I)
 _SPREAD = re.compile(r"(sd|se|st(an)?d(ard)?[. ]*(dev(iation)?)?|var(iance)?|median|min|max|count|n)[.:]?", re.I)
 _NOTE = re.compile(r"[*†©]+ ?\w.*|(sources?|notes?|quelle|fuente|(generated|exported|downloaded)[\w ]*): .+", re.I)
@@ -71,7 +70,7 @@ class _Columns:
             far = abs(values) > _FAR_BEYOND * np.fmax(abs(self.low), abs(self.high))
         filled, ordinary = ~np.isnan(values), (self.low <= values) & (values <= self.high)
         adds_up = 2 * sums.sum() >= filled.sum() and (sums & far & (self.sums != 0)).any()
-        if adds_up or (_TOTAL.fullmatch(caption) and not (filled.any() and ordinary[filled].all())):
+        if adds_up or (TOTAL.fullmatch(caption) and not (filled.any() and ordinary[filled].all())):
             return "a row of totals"
         return "a row of means" if _MEAN.fullmatch(caption) and 2 * means.sum() > filled.sum() else None
 

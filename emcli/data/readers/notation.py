@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 from emcli.data.cells import is_number, with_point
 from emcli.data.readers.dialect import note_decimal_comma
@@ -11,7 +12,6 @@ from emcli.errors import InputError
 
 _SIGNS = ("->", "→", "|", "，", "、", "-", ">")  # They separate steps only where the whole file bears that out.
 _CAPTION = re.compile(r"(\w+:|\w+ \d+:|\d+\)|\[1\]|\d+\.(?=\s+[^\W\d]))\s+")
-_WRAPPED = re.compile(r'\[\s*([^][]*[\s,][^][]*?)\s*\],?|"([^"\s]+(?:\s+[^"\s]+){3,})"')
 _SPACED = re.compile(r'"[^"]*"(?!\S)|\S+')
 _PHRASE = 3  # words; a line of more, with no comma, shows that spaces separate steps
 _LINES_TO_COMPARE = 50
@@ -26,7 +26,7 @@ class Notation:
     spaced: bool = False  # spaces separate steps even in a line that has a comma
 
     @classmethod
-    def of(cls, sample: Sequence[str], source: str, request: Request) -> "Notation":
+    def of(cls, sample: Sequence[str], source: str, request: Request) -> Self:
         if captioned := len(sample) > 1 and all(map(_CAPTION.match, sample)):
             request.monitor.note(f"{source}: '{sample[0].split()[0]}' and the like are read as names, not steps.")
         lines = [cls(captioned=captioned)._bare(line) for line in sample[:_LINES_TO_COMPARE]]
@@ -50,8 +50,10 @@ class Notation:
     def _bare(self, line: str) -> str:
         if self.captioned and (caption := _CAPTION.match(line)):
             line = line[caption.end() :]
-        wrapped = line.endswith(("]", "],", '"')) and _WRAPPED.fullmatch(line)
-        return wrapped[1] or wrapped[2] if wrapped else line
+        if line.startswith("[") and line.endswith(("]", "],")) and line.count("[") == 1:
+            return line.rstrip(",")[1:-1].strip()
+        quoted_whole = line.count('"') == 2 and line[0] == line[-1] == '"' and len(line.split()) > _PHRASE
+        return line[1:-1] if quoted_whole else line
 
 
 def unquoted(word: str) -> str:

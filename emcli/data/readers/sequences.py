@@ -15,11 +15,11 @@ from emcli.data.readers.fasta import read_fasta
 from emcli.data.readers.files import File, is_path, opened
 from emcli.data.readers.frames import IN_MEMORY, cell_text, is_pandas, read_in_memory
 from emcli.data.readers.records import split_records
-from emcli.data.readers.request import Request
-from emcli.data.readers.symbols import SYMBOL, packed, read_symbols, symbol_batches
+from emcli.data.readers.request import BATCH_ROWS, Request
+from emcli.data.readers.symbols import SYMBOL, read_symbols, symbol_batches
 from emcli.data.readers.tables import read_table_file, read_text_table
 from emcli.data.readers.text import HEAD_LINES, Text
-from emcli.data.regroup import concatenate, units_of
+from emcli.data.regroup import concatenate, packed, units_of
 from emcli.errors import InputError
 from emcli.monitor import Monitor
 from emcli.options import Options
@@ -79,7 +79,7 @@ def _is_table(head: list[str], source: str, request: Request) -> bool:
     if not named and not any(is_numeric(cell) and not cell.lstrip("+-").isdigit() for cell in cells):
         return False
     if len(body[-1]) > 1:
-        request.monitor.note(f"{source}: each line is a step; if it is a sequence, give --format text.")
+        _note_steps(source, request)
     return named or len(body[-1]) > 1 or any("," in cell for cell in cells) or not all(map(is_number, rows[0]))
 
 
@@ -87,9 +87,13 @@ def _said_if_nameless(batches: Iterator[Batch], request: Request) -> Iterator[Ba
     """Sequences of equal length, a line each, make a table without a header."""
     first = next(batches)
     if len(first.columns) > 1 and list(first.columns) == numbered_names(len(first.columns)):
-        request.monitor.note(f"{first.origin.source}: each line is a step; if it is a sequence, give --format text.")
+        _note_steps(first.origin.source, request)
     yield first
     yield from batches
+
+
+def _note_steps(source: str, request: Request) -> None:
+    request.monitor.note(f"{source}: each line is a step; if it is a sequence, give --format text.")
 
 
 def _as_sequences(batches: Iterable[Batch], options: Options) -> Iterator[Batch]:
@@ -124,7 +128,7 @@ def _has_columns(sequence: Any) -> bool:
 
 def _read_tables(named: list[tuple[str, Any]], request: Request) -> Iterator[Batch]:
     columns = None
-    for run in packed(named):
+    for run in packed(named, BATCH_ROWS):
         parts = []
         for name, table in run:
             part = concatenate(list(read_in_memory(table, request, f"sequence {name}")))

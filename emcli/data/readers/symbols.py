@@ -2,10 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from statistics import median
-from typing import TypeVar
 
 import numpy as np
 
@@ -15,12 +14,11 @@ from emcli.data.readers.dialect import is_numeric
 from emcli.data.readers.notation import Notation, unquoted
 from emcli.data.readers.records import COMMENT
 from emcli.data.readers.request import BATCH_ROWS, Request, no_rows
-from emcli.data.regroup import units_of
+from emcli.data.regroup import packed, units_of
 from emcli.errors import InputError
 
 SYMBOL = "symbol"
 
-Steps = TypeVar("Steps", bound=Sized)
 Lines = Iterable[tuple[int, str]]
 
 _SEPARATOR = re.compile(r"[\s,;]")
@@ -78,22 +76,8 @@ def _refuse_heading(sample: list[str], source: str, request: Request) -> None:
         )
 
 
-def packed(sequences: Iterable[tuple[str, Steps]]) -> Iterator[list[tuple[str, Steps]]]:
-    """Named sequences in runs of about a batch; a long one stands alone."""
-    run: list[tuple[str, Steps]] = []
-    steps = 0
-    for name, sequence in sequences:
-        if run and steps + len(sequence) > BATCH_ROWS:
-            yield run
-            run, steps = [], 0
-        run.append((name, sequence))
-        steps += len(sequence)
-    if run:
-        yield run
-
-
 def symbol_batches(sequences: Iterable[tuple[str, Sequence[str]]], reading: Reading, source: str) -> Iterator[Batch]:
-    for run in packed(sequences):
+    for run in packed(sequences, BATCH_ROWS):
         steps = [sequence for _, sequence in run]
         if all(isinstance(sequence, str) for sequence in steps):
             raw = _characters("".join(map(str, steps)))
