@@ -97,7 +97,7 @@ def read(layout: Layout, tree: Mapping[str, Any], labels: Mapping[Path, Any], or
         elif not any(path[:end] in labels for end in range(1, len(path) + 1)):
             known = [".".join(each) for each in fields]
             raise InputError(f"{place} is not a parameter of this model. {suggestion('.'.join(path), known)}")
-        elif labels.get(path) is not None and _texts(value) != _texts(labels[path]):
+        elif labels.get(path) not in (None, value) and _texts(value) != _texts(labels[path]):
             raise InputError(f"{place} is {value}, but this model has {labels[path]}. Make the two agree.")
     return Given(layout, values)
 

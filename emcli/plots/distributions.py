@@ -119,7 +119,6 @@ def scatter(view: View) -> Figure:
         ax = axes[(down - 1) * side + across]
         _pair(view, [names[across], names[down]], ax)
         ax.set(xlabel=label(names[across]), ylabel=label(names[down]))
-        ax.locator_params("x", nbins=4 if side > 1 else "auto")  # Long numbers would run into each other.
         ax.label_outer()
     for down, across in combinations(range(side), 2):
         axes[down * side + across].remove()

@@ -20,6 +20,7 @@ from emcli.data.batch import Array
 INK, GREY = "#222222", "#c9ced4"
 MOST_IN_LEGEND = 20
 
+_NARROW = 4  # inches, below which the usual number of long tick labels run into each other
 _FONT = "DejaVu Sans"  # It comes with matplotlib.
 # Okabe and Ito's, which readers who are colour-blind can tell apart.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555", "#C7B800")
@@ -67,6 +68,8 @@ def panels(count: int, across: int, width: float, height: float, **sharing: Any)
     across = math.ceil(count / down)  # Four are two by two, and not three and one.
     figure = Figure((across * width + 1.2, down * height + 0.5))
     axes = list(figure.subplots(down, across, squeeze=False, **sharing).flat)
+    for ax in axes if width < _NARROW else ():
+        ax.locator_params("x", nbins=4)
     for spare in axes[count:]:
         spare.remove()
     return figure, axes[:count]

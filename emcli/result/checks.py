@@ -46,16 +46,20 @@ _NOUNS = {float: "a number", str: "text", bool: "true or false", dict: "an objec
 
 
 def check_shape(value: Any, shape: Any = _RESULT, place: str = "") -> None:
-    if isinstance(shape, tuple):
+    if isinstance(shape, type):
+        if not (_is_number(value) if shape is float else isinstance(value, shape)):
+            raise Damage(f"{place} must be {_NOUNS[shape]}")
+    elif isinstance(shape, tuple):
         _require(value in shape, f"{place} must be one of {', '.join(shape)}")
     elif isinstance(shape, list):
         check_shape(value, list, place)
+        inner, entries = shape[0], f"each entry of {place}"
         for each in value:
-            check_shape(each, shape[0], f"each entry of {place}")
+            check_shape(each, inner, entries)
     elif isinstance(shape, Each):
         check_shape(value, dict, place)
         check_shape(value, {f"{key}?": shape.value for key in value}, place)
-    elif isinstance(shape, dict):
+    else:
         check_shape(value, dict, place)
         for marked, inner in shape.items():
             key = marked.removesuffix("?")
@@ -63,8 +67,6 @@ def check_shape(value: Any, shape: Any = _RESULT, place: str = "") -> None:
             _require(key in value or key != marked, f"{path} is missing")
             if key in value:
                 check_shape(value[key], inner, path)
-    elif not (_is_number(value) if shape is float else isinstance(value, shape)):
-        raise Damage(f"{place} must be {_NOUNS[shape]}")
 
 
 def check_spec(spec: Mapping[str, Any], options: Options, parameters: Mapping[str, Any]) -> None:
