@@ -71,7 +71,8 @@ def _syntax_error(error: yaml.YAMLError, text: str, source: str) -> InputError:
     since = f", in what begins on line {context.line + 1}" if context and context.line != mark.line else ""
     return InputError(
         f"{source}, line {mark.line + 1}: {getattr(error, 'problem', 'not YAML')}{since}. "
-        "Check the indentation and the brackets, and quote text that holds a colon or opens with a sign."
+        "Check that lines up to there read 'key: value', with a space after the colon; check the indentation and the "
+        "brackets; and quote text that holds a colon or opens with a sign."
     )
 
 

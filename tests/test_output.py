@@ -1,5 +1,6 @@
 """CSV and DataFrames of results, and files that are written whole."""
 
+import gzip
 import os
 import stat
 import subprocess
@@ -107,3 +108,9 @@ def test_standard_output_that_leads_to_a_log_is_appended_to(tmp_path):
 def test_an_unwritable_path_is_refused_on_entry(tmp_path, name):
     with pytest.raises(InputError, match="Cannot write"), whole_file(tmp_path / name):
         pytest.fail("the work was started")
+
+
+def test_a_name_that_ends_in_gz_is_gzipped(tmp_path):
+    with whole_file(tmp_path / "out.csv.gz") as file:
+        file.write(b"new")
+    assert gzip.decompress((tmp_path / "out.csv.gz").read_bytes()) == b"new"

@@ -85,6 +85,7 @@ def test_each_form_gives_the_clean_table(read, notes, text, lines, note):
         ("yes,\nno,b\nyes,a\nno,b\n", {"column_1": ["yes", "no", "yes", "no"], "column_2": [None, "b", "a", "b"]}),
         ("smoker,sex\nsmoker,f\nnever,f\n", {"smoker": ["smoker", "never"], "sex": ["f", "f"]}),
         ("Survey\np,q\nyes,a\nyes,b\n", {"p": ["yes", "yes"], "q": ["a", "b"]}),
+        ("Survey\n\n,p\n0,1.5\n1,2.5\n", {"unnamed_1": [0, 1], "p": [1.5, 2.5]}),
         ("x,x,x_2\n1,2,3\n", {"x": [1], "x_2_2": [2], "x_2": [3]}),
         ("height\n1,75\n1,8\n2\n", {"height": [1.75, 1.8, 2]}),
         ("body mass\n1.5\n2\n", {"body mass": [1.5, 2]}),

@@ -10,7 +10,7 @@ import time
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
-from emcli.cli.terminal import drafts
+from emcli.data.whole_file import drafts
 from emcli.runtime.paths import sweep_scratch
 
 _GRACE = 0.6  # seconds in which the command may tidy up after itself

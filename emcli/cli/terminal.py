@@ -5,12 +5,11 @@ import re
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
+from emcli.data.whole_file import whole_file
 from emcli.errors import InputError
 from emcli.runtime.paths import refuse_overwriting
-
-drafts: set[Path] = set()  # outputs that are being written, for an interrupt to remove
 
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -39,22 +38,9 @@ def destination(path: str | None, inputs: Iterable[object] = ()) -> Iterator[Bin
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
         return
-    from emcli.data.whole_file import whole_file
-
     refuse_overwriting(path, inputs)
     with whole_file(path) as file:
-        draft = Path(str(file.name))
-        if draft.suffix == ".tmp" and draft != Path(path):
-            drafts.add(draft)
-        with _packing(file) if path.lower().endswith(".gz") else contextlib.nullcontext(file) as stream:
-            yield stream
-    drafts.discard(draft)
-
-
-def _packing(file: BinaryIO) -> Any:
-    import gzip
-
-    return gzip.GzipFile("", "wb", compresslevel=4, fileobj=file, mtime=0)
+        yield file
 
 
 class _Probed(Exception):

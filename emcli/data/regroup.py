@@ -13,9 +13,12 @@ Item = TypeVar("Item", bound=Sized)
 
 
 def take(batch: Batch, rows: Array) -> Batch:
-    """Some rows, by index or mask, each standing alone. Labels keep only the texts in use, unless they are ordered."""
+    """Some rows, by index or mask, each standing alone."""
     rows = np.flatnonzero(rows) if rows.dtype == bool else rows
-    columns = {name: _take_cells(cells, rows) for name, cells in batch.columns.items()}
+    columns = {
+        name: take_labels(cells, rows) if isinstance(cells, Labels) else cells[rows]
+        for name, cells in batch.columns.items()
+    }
     return Batch(columns, len(rows), batch.origin.take(rows))
 
 
@@ -47,9 +50,8 @@ def units_of(lengths: Sequence[int] | Array, names: Sequence[str]) -> Units:
     return Units(np.concatenate([[0], np.cumsum(lengths)]).astype(np.int64), names)
 
 
-def _take_cells(cells: Cells, rows: Array) -> Cells:
-    if not isinstance(cells, Labels):
-        return cells[rows]
+def take_labels(cells: Labels, rows: Array | slice) -> Labels:
+    """With only the texts in use, unless they are ordered."""
     if cells.ordered:
         return Labels(cells.codes[rows], cells.texts, ordered=True)
     used, codes = np.unique(cells.codes[rows], return_inverse=True)

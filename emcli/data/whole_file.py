@@ -1,20 +1,34 @@
 """Files that are written whole or not at all."""
 
 import errno
+import gzip
 import os
 import re
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, Literal
+from typing import BinaryIO, Literal, cast
 
 from emcli.errors import InputError
+
+drafts: set[Path] = set()  # files that are being written, for an interrupt to remove
 
 
 @contextmanager
 def whole_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """A stream whose content replaces `path` only if the block ends well. A device or a pipe is written directly."""
+    """A stream whose content replaces `path` only if the block ends well, gzipped if its name says so."""
+    with _replacing(path) as file:
+        if os.fspath(path).lower().endswith(".gz"):
+            with gzip.GzipFile("", "wb", compresslevel=4, fileobj=file, mtime=0) as packed:
+                yield cast(BinaryIO, packed)
+        else:
+            yield file
+
+
+@contextmanager
+def _replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """A device or a pipe is written directly."""
     if _is_stream(Path(path)):
         with _opened(Path(path), "ab", path) as stream:
             yield stream
@@ -25,6 +39,7 @@ def whole_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     draft = target.with_name(f".{target.name[:50]}.{os.urandom(6).hex()}.tmp")
     stream = _opened(draft, "xb", path)
     try:
+        drafts.add(draft)
         with stream:
             if existing:
                 draft.chmod(stat.S_IMODE(target.stat().st_mode))
@@ -34,6 +49,7 @@ def whole_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+        drafts.discard(draft)
 
 
 def _is_stream(path: Path) -> bool:

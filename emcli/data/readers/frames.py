@@ -9,6 +9,7 @@ from emcli.data.batch import Array, Batch, Cells, Labels, Origin, Source, size_o
 from emcli.data.cells import Reading, encoded
 from emcli.data.names import distinct_names, numbered_names
 from emcli.data.readers.request import Request, batch_rows, no_rows
+from emcli.data.regroup import take_labels
 from emcli.errors import InputError
 
 IN_MEMORY = "the data"
@@ -38,12 +39,17 @@ def read_columns(columns: Mapping[str, Array | Labels], source: str, request: Re
 
 def series_values(series: Any) -> Array | Labels:
     """A pandas column without pandas' own types."""
+    from pandas.api.types import infer_dtype
+
     if series.dtype.name == "category" and series.dtype.ordered:
         return Labels(series.cat.codes.to_numpy(), [str(each) for each in series.cat.categories], ordered=True)
     if series.dtype.kind == "f":
         return np.asarray(series.to_numpy(np.float64, na_value=np.nan))
     if series.dtype.kind in "iu" and not series.hasnans:
         return np.asarray(series.to_numpy(series.dtype.kind + "8"))
+    if infer_dtype(series) in ("string", "categorical"):  # Among mixed values, factorize would merge 1 and True.
+        codes, values = series.factorize()
+        return Labels(codes, list(map(str, values.tolist())))
     return np.where(series.isna().to_numpy(), np.array(None), series.astype(object).to_numpy())
 
 
@@ -53,7 +59,7 @@ def cell_text(value: Any) -> str:
 
 def _cells(column: Array | Labels, rows: slice, reading: Reading) -> Cells:
     if isinstance(column, Labels):
-        return reading.labels(Labels(column.codes[rows], column.texts, column.ordered))
+        return reading.labels(take_labels(column, rows))
     if column.dtype.kind in "biuf":
         return reading.numbers(column[rows])
     return reading.labels(encoded(map(cell_text, column[rows].tolist())))

@@ -123,8 +123,9 @@ class _Head:
                 names = record.cells[: self.width]
                 self._note(f"took the names of the columns from {self._place(record)}, as those above it repeat")
             else:
+                words = listing(filter(None, record.cells), 4)
                 self.request.monitor.warn(
-                    f"{self.source}, {self._place(record)} is left out: '{listing(record.cells, 4)}' looks like "
+                    f"{self.source}, {self._place(record)} is left out: '{words}' looks like "
                     "units or descriptions. If it is data, give --header."
                 )
             start += 1
@@ -182,7 +183,9 @@ class _Head:
         if not below or len(record.cells) != self.width - 1 or not all(record.cells) or not below[0].fits(self.width):
             return False
         row_names = _Column([each.cells[0] for each in below])
-        if not row_names.distinct or any(is_numeric(name) and not name.isdigit() for name in row_names.cells):
+        if not (row_names.distinct and row_names.cells[0]) or any(
+            is_numeric(name) and not name.isdigit() for name in row_names.cells
+        ):
             return False
         return not all(map(is_numeric, record.cells)) and not self._header_follows(index)
 

@@ -93,12 +93,15 @@ def _types(objects: Objects) -> dict[str, pa.DataType]:
 
 def _arrow_table(data: bytes, types: dict[str, pa.DataType]) -> pa.Table | None:
     """None unless each line is one object of these types."""
+    lines = count_lines(data)
+    if data.count(b"}\n") != lines:
+        return None
     try:
         parsing = arrow_json.ParseOptions(pa.schema(types), unexpected_field_behavior="error")
         table = arrow_json.read_json(pa.py_buffer(data), arrow_json.ReadOptions(use_threads=False), parsing)
     except (pa.ArrowInvalid, UnicodeError):
         return None
-    return table if table.num_rows == count_lines(data) == data.count(b"}\n") else None
+    return table if table.num_rows == lines else None
 
 
 def _exact_cells(column: pa.ChunkedArray, reading: Reading) -> Cells | None:
