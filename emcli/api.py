@@ -24,8 +24,8 @@ from emcli.data.readers.files import format_by_name, is_path
 from emcli.data.readers.frames import is_pandas
 from emcli.data.schema import having
 from emcli.data.whole_file import whole_file
+from emcli.fitting.request import Spec, resolve
 from emcli.monitor import Monitor
-from emcli.options import Options, convert
 from emcli.result.file import Results, load_results
 from emcli.result.saved import Document
 from emcli.result.strict_json import dumps
@@ -34,7 +34,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 FilePath = str | os.PathLike[str]
-Spec = FilePath | Mapping[str, Any] | None
 
 
 class EmcliWarning(UserWarning):
@@ -49,6 +48,8 @@ def fit(model: str, data: Source, *, each: Literal[True], spec: Spec = None, **o
 def fit(model: str, data: Source, *, spec: Spec = None, **options: Any) -> "Fit": ...
 def fit(model: str, data: Source, *, spec: Spec = None, **options: Any) -> "Fit | Fits":
     """Fit a model to a path, a list of paths, a DataFrame or an array. The keywords are a spec's keys, and beat it."""
+    if isinstance(options.get("init"), Fit):
+        options["init"] = options["init"].parameters
     resolved = resolve(model, spec, options)
     sources = sources_of(data, each=resolved.each)
     with warning() as monitor:
@@ -70,16 +71,6 @@ def load(path: FilePath) -> "Fit | Fits":
 
 def _wrapped(results: Results) -> "Fit | Fits":
     return Fits(results) if results.key else Fit(results)
-
-
-def resolve(model: str, spec: Spec, given: Mapping[str, Any]) -> Options:
-    if spec is None or isinstance(spec, Mapping):
-        from_spec = convert(model, spec or {}, "spec")
-    else:
-        from emcli.spec import read_spec
-
-        from_spec = convert(model, read_spec(spec), os.fspath(spec))
-    return Options(model, **from_spec | convert(model, given))
 
 
 def sources_of(data: Source, *, each: bool = False) -> Sequence[Source]:

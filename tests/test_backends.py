@@ -10,10 +10,10 @@ import pandas as pd
 import pytest
 
 import emcli
-from emcli.api import resolve
 from emcli.data.readers.tables import read_table
 from emcli.data.shards import Reader
 from emcli.engine.backends import open_backend
+from emcli.fitting.request import resolve
 from emcli.fitting.single import fit_sources
 from emcli.monitor import Monitor
 from emcli.options import Options

@@ -8,9 +8,9 @@ import pytest
 from scipy import stats
 
 from emcli import EmcliError, InputError
-from emcli.api import resolve
 from emcli.data import partition
 from emcli.fitting.many import fit_many
+from emcli.fitting.request import resolve
 from emcli.fitting.single import fit_sources
 from emcli.monitor import Monitor
 from emcli.runtime import processes

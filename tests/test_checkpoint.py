@@ -9,10 +9,10 @@ import pandas as pd
 import pytest
 
 from emcli import InputError
-from emcli.api import resolve
 from emcli.data.readers import documents
 from emcli.engine.problem import Problem
 from emcli.fitting import checkpoint, journal, many, snapshots
+from emcli.fitting.request import resolve
 from emcli.fitting.single import fit_sources
 from emcli.monitor import Monitor
 from tests.conftest import SAMPLES

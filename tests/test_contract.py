@@ -8,10 +8,10 @@ import pytest
 
 import emcli
 from emcli import fields
-from emcli.api import resolve
 from emcli.data.encode import encode
 from emcli.engine.backends import InMemory
 from emcli.engine.problem import Problem
+from emcli.fitting.request import resolve
 from emcli.fitting.single import fit_sources
 from emcli.monitor import Monitor
 from emcli.options import declarations

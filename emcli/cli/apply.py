@@ -15,7 +15,7 @@ from emcli.options import DECLARATIONS, OUTPUT, READING_KEYS
 if TYPE_CHECKING:
     from emcli.applying.application import Application
 
-app = typer.Typer()
+app = typer.Typer(rich_markup_mode=None)
 
 FitFile = Annotated[str, typer.Argument(metavar="FIT.json", help="A result of emcli fit, or - for standard input.")]
 Data = Annotated[list[str], typer.Argument(metavar="DATA...", help="Files, or - for standard input.")]

@@ -8,7 +8,7 @@ from emcli.cli.help import Command
 from emcli.cli.terminal import destination, say
 from emcli.errors import InputError, listing
 
-app = typer.Typer()
+app = typer.Typer(rich_markup_mode=None)
 
 
 @app.command(cls=Command, epilog="network.json -o network.bif")

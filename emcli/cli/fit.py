@@ -7,35 +7,32 @@ from contextlib import closing
 from typing import IO, Annotated, Any
 
 import typer
-from typer.core import TyperGroup
 
 from emcli.catalog import MODELS
 from emcli.cli.flags import Output, with_flags
 from emcli.cli.help import FitCommand
+from emcli.cli.lazy import LazyGroup
 from emcli.cli.terminal import destination, require_writable
-from emcli.errors import InputError, suggestion
 from emcli.options import MODEL, Options, declarations
 from emcli.runtime.paths import refuse_clashes
 
 
-class _Models(TyperGroup):
-    """A model's command is built only when it is asked for, because building all would slow every start."""
+class _Models(LazyGroup):
+    noun, names = "model", MODELS
 
-    def list_commands(self, ctx: Any) -> list[str]:
-        return list(MODELS)
-
-    def get_command(self, ctx: Any, cmd_name: str) -> Any:
-        if cmd_name in MODELS:
-            single, summary = typer.Typer(add_completion=False, rich_markup_mode=None), MODELS[cmd_name].summary
-            single.command(cmd_name, cls=FitCommand, help=summary, short_help=summary)(_command(cmd_name))
-            return typer.main.get_command(single)
-        if ctx.resilient_parsing or cmd_name.startswith("-"):
-            return None
-        raise InputError(f"There is no model '{cmd_name}'. {suggestion(cmd_name, MODELS)}")
+    def build(self, name: str) -> Any:
+        single, summary = typer.Typer(add_completion=False, rich_markup_mode=None), MODELS[name].summary
+        single.command(name, cls=FitCommand, help=summary, short_help=summary)(_command(name))
+        return typer.main.get_command(single)
 
 
 app = typer.Typer(
-    cls=_Models, no_args_is_help=True, subcommand_metavar="MODEL DATA...", help="Fit a model. The result is JSON."
+    name="fit",
+    cls=_Models,
+    rich_markup_mode=None,
+    no_args_is_help=True,
+    subcommand_metavar="MODEL DATA...",
+    help="Fit a model. The result is JSON.",
 )
 
 Data = Annotated[
@@ -54,9 +51,8 @@ _SPOOL = 64 << 20  # bytes of results that wait in memory
 def _command(model: str) -> Callable[..., None]:
     @with_flags(declarations(model))
     def command(data: Data, spec: Spec = None, output: Output = None, **flags: Any) -> None:
-        from emcli.api import resolve
         from emcli.fitting.checkpoint import discard_checkpoint
-        from emcli.fitting.single import inputs_of
+        from emcli.fitting.request import inputs_of, resolve
 
         options, output = resolve(model, spec, flags), None if output == "-" else output
         outputs = {"-o": output, "--trace": options.trace, "--checkpoint": options.checkpoint}

@@ -6,6 +6,7 @@ import typer
 from typer.core import TyperCommand
 
 from emcli.catalog import MODELS
+from emcli.cli.lazy import leave_unchecked
 from emcli.errors import InputError
 from emcli.options import DECLARATIONS, PANELS, declarations, flag, misplaced
 
@@ -14,6 +15,10 @@ _Rows = list[tuple[str, str]]
 
 class Command(TyperCommand):
     """Its epilog is the arguments of the example."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        leave_unchecked(ctx)
+        return super().parse_args(ctx, args)
 
     def format_help(self, ctx: Any, formatter: Any) -> None:
         arguments = [each for each in self.params if each.param_type_name == "argument"]

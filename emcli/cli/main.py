@@ -5,27 +5,37 @@ import io
 import os
 import sys
 from collections.abc import Sequence
-from typing import Annotated
+from importlib import import_module
+from typing import Annotated, Any
 
 import typer
 
 from emcli import __version__
-from emcli.cli import apply, export, fit, show
 from emcli.cli.interrupts import interruptible
+from emcli.cli.lazy import LazyGroup
 from emcli.cli.terminal import say
 from emcli.errors import EmcliError
 from emcli.runtime.faults import describe, is_to_be_traced
 
+_MODULES = {"fit": "fit"} | dict.fromkeys(["predict", "score", "impute", "sample", "plot"], "apply")
+_MODULES |= {"show": "show", "export": "export"}
+
+
+class _Commands(LazyGroup):
+    noun, names = "command", _MODULES
+
+    def build(self, name: str) -> Any:
+        group = typer.main.get_group(import_module(f"emcli.cli.{_MODULES[name]}").app)
+        return group.commands.get(name, group)
+
+
 app = typer.Typer(
+    cls=_Commands,
     no_args_is_help=True,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
-app.add_typer(fit.app, name="fit")
-app.add_typer(apply.app)
-app.add_typer(show.app)
-app.add_typer(export.app)
 
 
 def _show_version(wanted: bool) -> None:

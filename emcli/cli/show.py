@@ -9,7 +9,7 @@ from emcli.cli.flags import Output
 from emcli.cli.help import Command
 from emcli.cli.terminal import destination
 
-app = typer.Typer()
+app = typer.Typer(rich_markup_mode=None)
 
 
 @app.command(cls=Command, epilog="fit.json")

@@ -71,5 +71,5 @@ class Accelerator:
         return memory[np.arange(max(lessons - len(memory), 0), lessons) % len(memory)] / self.units
 
     def keep(self, runs: list[int]) -> None:
-        arrays = self.states, self.places, self.memories, self.targets
-        self.states, self.places, self.memories, self.targets = (array.take(runs, 0) for array in arrays)
+        self.states, self.places = self.states.take(runs), self.places.take(runs, axis=0)
+        self.memories, self.targets = self.memories.take(runs, axis=0), self.targets.take(runs, axis=0)

@@ -44,6 +44,10 @@ class Run:
         return self.steps[-1].objective
 
     @property
+    def n(self) -> float:
+        return float(self.stats["n"][0])
+
+    @property
     def iterations(self) -> int:
         return len(self.steps) - 1
 
@@ -169,7 +173,7 @@ class _Party:
         if self.rules.trial or not self.enough:
             return [None] * len(self.runs)
         same = [(array == self.here.update[name]).reshape(len(array), -1) for name, array in self.here.params.items()]
-        return [0.0 if still else None for still in np.hstack(same).all(1)]
+        return [0.0 if still else None for still in np.logical_and.reduce(np.hstack(same), axis=1)]
 
     def _record(self, moved: list[bool]) -> None:
         now, values, rules = time.perf_counter(), self.here.stats["value"].tolist(), self.rules

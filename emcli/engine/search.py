@@ -12,11 +12,11 @@ from functools import cache, cached_property, partial
 import numpy as np
 from numpy.random import Generator
 
-from emcli.data.batch import Array
 from emcli.data.rows import Rows
 from emcli.data.shards import Shards
 from emcli.engine.backends import InMemory
 from emcli.engine.iterate import Rules, Run, climb
+from emcli.engine.optima import Optima
 from emcli.engine.problem import Problem, portions
 from emcli.engine.sampling import draw
 from emcli.errors import InputError
@@ -34,9 +34,7 @@ _DEAREST_PASS = 2.5e7  # nanoseconds; past this, optima are only refined
 _CHEAP_PASS = 1e5  # nanoseconds; a smaller sample would save nothing
 _GROWTH, _LARGEST_SAMPLE = 8, 300_000
 _SAMPLE_CELLS = 3_000_000  # A sample is held several times over, and outside --memory.
-_UNLIKE = 0.03  # of the data, in the size of some component
 _SAMPLE_GAIN = 0.003  # Chance moves the objective of a sample by far more than this.
-_SAME = 1e-7  # objectives closer than this, for one observation, are one optimum
 
 
 @dataclass(frozen=True)
@@ -68,7 +66,7 @@ class Search:
     ordered: bool = False  # the components will be put in the standard order
 
     def __post_init__(self) -> None:
-        self.model, self.plan = self.problem.model, self.problem.model.plan
+        self.model, self.plan, self.optima = self.problem.model, self.problem.model.plan, Optima(self.problem)
         self.tried = self.failed = 0
 
     @np.errstate(all="ignore")
@@ -79,7 +77,7 @@ class Search:
         if own:
             self.tried += 1
             whole = Level(self.problem, self.rules, partial(self._draw, self.plan.sample))
-            contenders = self._ranked(self._finish(whole, own, not others) + contenders)
+            contenders = self.optima.ranked(self._finish(whole, own, not others) + contenders)
         best = contenders[0]
         self.follow(best)
         return Outcome(best, {"run": self.tried, "at_best": best.copies, "failed": self.failed})
@@ -90,14 +88,14 @@ class Search:
             whole = level.problem is self.problem
             varied = starts is None and (not contenders or level.problem.cost < _DEAREST_PASS)
             if contenders:
-                doubted = self._in_doubt(contenders)[: max(2, 8 >> depth)]
-                contenders = self._ranked(
+                doubted = self.optima.in_doubt(contenders)[: max(2, 8 >> depth)]
+                contenders = self.optima.ranked(
                     self._finish(level, [*map(self._carried, doubted)], alone and whole and not varied)
                 )
                 # The search goes on only where more data has not settled it.
-                unsettled = len(self._in_doubt(contenders)) > 1 or not contenders[0].sound
+                unsettled = len(self.optima.in_doubt(contenders)) > 1 or not contenders[0].sound
                 unsettled |= depth > 1 and len(doubted) > 1
-                varied &= unsettled or self._surprised(doubted[0], contenders[0])
+                varied &= unsettled or self.optima.surprised(doubted[0], contenders[0])
             if not contenders or (varied and not contenders[0].sound):
                 try:
                     contenders = self._explore(level, starts, alone and whole and not varied)
@@ -116,9 +114,8 @@ class Search:
         contenders: list[Run] = []
         for wave in waves:
             places = min(_FINALISTS, 2 + wave // 8)
-            contenders = self._ranked(contenders + self._try(level, self._fresh(level, wave), places, last))
-            on_top = sum(run.copies for run in contenders if self._same_hill(contenders[0], run))
-            if contenders[0].sound and on_top >= 3:
+            contenders = self.optima.ranked(contenders + self._try(level, self._fresh(level, wave), places, last))
+            if self.optima.on_top(contenders) >= 3:
                 break
         return contenders
 
@@ -186,9 +183,13 @@ class Search:
             parts = [self.model.vary(best.params, level.sample(), n, self.rng) for n in self._portions(level, count)]
             if not (variations := [part for part in parts if part]):
                 break
-            contenders = self._ranked(contenders + self._try(level, stack(variations), 2 + count // 12, rival=best))
+            contenders = self.optima.ranked(
+                contenders + self._try(level, stack(variations), 2 + count // 12, rival=best)
+            )
             # On a sample, only another hill is news: more data will move the top of this one anyway.
-            same = contenders[0] is best if level.problem is self.problem else self._same_hill(contenders[0], best)
+            same = (
+                contenders[0] is best if level.problem is self.problem else self.optima.same_hill(contenders[0], best)
+            )
             fruitless = fruitless + count if same else 0
         return contenders
 
@@ -205,7 +206,7 @@ class Search:
         for step, _ in enumerate(climb(level.problem, runs, trial)):
             self.monitor.progress(f"Trying {len(runs)} starts", step, steps)
         self.failed += sum(not run.sound for run in runs)
-        waiting, finished = _unlike_first(self._ranked(runs), places), list[Run]()
+        waiting, finished = self.optima.promising(runs, places), list[Run]()
         # Where every finalist proves unsound, the next in line get their turn.
         while waiting and not any(run.sound for run in finished) and (not finished or waiting[0].sound):
             self.failed -= sum(not run.sound for run in waiting[:places])
@@ -229,66 +230,6 @@ class Search:
                         run.status = "abandoned"
         self.failed += sum(not run.sound for run in runs)
         return runs
-
-    def _ranked(self, runs: list[Run]) -> list[Run]:
-        """The distinct optima, sound before unsound and then best first. Of equal runs, the earliest stands for all."""
-        ranked: list[Run] = []
-        order = {run: place for place, run in enumerate(runs)}
-        for run in sorted(runs, key=lambda run: (not run.sound, -run.objective)):
-            if (
-                ranked
-                and (twin := ranked[-1]).sound == run.sound
-                and twin.objective - run.objective < self._margin(run)
-            ):
-                ranked[-1] = min(twin, run, key=lambda run: (run.status != "converged", order[run]))
-                ranked[-1].copies = twin.copies + run.copies
-            else:
-                ranked.append(run)
-        return ranked
-
-    def _margin(self, run: Run) -> float:
-        return min(_SAME * float(run.stats["n"][0]), 1e-3) * self.plan.unit
-
-    def _in_doubt(self, contenders: list[Run]) -> list[Run]:
-        """The optima of a sample that more data could still show to be the best."""
-        near = contenders[:1]
-        for run in contenders[1:]:
-            close = run.sound and contenders[0].objective - run.objective < self._luck(run)
-            if close and not any(self._same_hill(other, run) for other in near):
-                near.append(run)
-        return near
-
-    def _same_hill(self, higher: Run, lower: Run) -> bool:
-        """Whether two optima differ only in details, such as the side that a row or two are on."""
-        if not higher.objective - lower.objective < self._luck(higher) / 10:
-            return False
-        return "sizes" not in higher.stats or bool((abs(_shares(higher) - _shares(lower)) < _shares(higher) / 10).all())
-
-    def _luck(self, run: Run) -> float:
-        """How far ahead chance can put one optimum of a sample."""
-        return (10 + self.problem.layout.n_parameters / 2) * self.model.nat(run.stats)
-
-    def _surprised(self, before: Run, after: Run) -> bool:
-        """Whether more data fits far worse than the sample did, as when that missed a rare and distant cluster."""
-        n = float(before.stats["n"][0])
-        shortfall = before.objective - after.objective * n / float(after.stats["n"][0])
-        return not before.sound or shortfall > self._luck(before) + 6 * n**0.5 * self.model.nat(before.stats)
-
-
-def _unlike_first(ranked: list[Run], places: int) -> list[Run]:
-    """The leaders of a trial often climb one hill. Half of the places go to runs whose components differ in size."""
-    chosen, passed_over = ranked[: (places + 1) // 2], []
-    for run in ranked[len(chosen) :]:
-        unlike = len(chosen) < places and run.sound and "sizes" in run.stats
-        if unlike and all(abs(_shares(run) - _shares(other)).max() > _UNLIKE for other in chosen):
-            chosen.append(run)
-        else:
-            passed_over.append(run)
-    return chosen + passed_over
-
-
-def _shares(run: Run) -> Array:
-    return np.sort(run.stats["sizes"][0]) / run.stats["sizes"].sum()
 
 
 def _itself(sample: Rows) -> Rows:

@@ -70,7 +70,7 @@ def spikes(
         tests.append((~is_positive(spread * (1 - SINGULAR * np.eye(len(columns)))), "has a singular covariance"))
     if means is not None and k > 1:
         tests.append((_copies(means, variances), "is a copy of another"))
-    failed = np.array([test for test, _ in tests]).any(-1).T.tolist()
+    failed = np.logical_or.reduce([test for test, _ in tests], axis=-1).T.tolist()
     return [f"a component {tests[row.index(True)][1]}" if any(row) else None for row in failed]
 
 

@@ -22,7 +22,8 @@ from emcli.fitting.candidate import Fitter
 from emcli.fitting.checkpoint import Checkpoint, digest, discard_checkpoint, open_checkpoint, shard_digest
 from emcli.fitting.limits import check_size
 from emcli.fitting.report import is_trusted
-from emcli.fitting.single import fit_dataset, load, paths_of, prepare
+from emcli.fitting.request import paths_of, prepare
+from emcli.fitting.single import fit_dataset, load
 from emcli.monitor import Monitor
 from emcli.options import Options
 from emcli.result.file import read_results

@@ -1,6 +1,5 @@
 """From files and options to a result."""
 
-import os
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,19 +9,18 @@ from emcli.data.batch import Source
 from emcli.data.dataset import Dataset, build_dataset
 from emcli.data.shards import Reader
 from emcli.engine.backends import Backend, open_backend
-from emcli.errors import InputError
 from emcli.fitting import report
 from emcli.fitting.candidate import Fitter
 from emcli.fitting.checkpoint import digest, discard_checkpoint, open_checkpoint, shard_digest
 from emcli.fitting.findings import add_findings, check_findings
-from emcli.fitting.initial import earlier_fit, implied_k, inheriting
+from emcli.fitting.initial import implied_k
 from emcli.fitting.journal import Journal
 from emcli.fitting.limits import check_size
+from emcli.fitting.request import paths_of, prepare
 from emcli.fitting.trace import Follower, trace_file
 from emcli.monitor import Monitor
 from emcli.options import Options, declarations
-from emcli.result.saved import Document, Saved, recipe_of
-from emcli.runtime.paths import refuse_clashes, require_folder
+from emcli.result.saved import Document, recipe_of
 
 
 def fit_sources(
@@ -40,28 +38,6 @@ def fit_sources(
     if not keep_checkpoint:
         discard_checkpoint(options)
     return document
-
-
-def prepare(sources: Sequence[Source], options: Options) -> tuple[Options, Saved | None]:
-    """What can be settled or refused before any data is read: the options, and the fit that --init names."""
-    outputs = {"--trace": options.trace, "--checkpoint": options.checkpoint}
-    refuse_clashes(outputs, inputs_of(sources, options))
-    for flag, path in outputs.items():
-        require_folder(path, flag)
-    if earlier := earlier_fit(options):
-        options = inheriting(options, earlier)
-    if recipe_of(options.model).needs_k and not (options.k or options.names or options.init or options.label):
-        raise InputError(f"{options.model} needs the number of components. Give it with -k, as in -k 5.")
-    return options, earlier
-
-
-def inputs_of(sources: Sequence[Source], options: Options) -> list[object]:
-    """All that may name a file to read."""
-    return [*sources, options.init, options.network, options.vocabulary, options.stop_words]
-
-
-def paths_of(sources: Sequence[Source]) -> list[str]:
-    return [os.fspath(source) for source in sources if isinstance(source, str | os.PathLike)]
 
 
 def load(backend: Backend, sources: Sequence[Source], options: Options, monitor: Monitor) -> Dataset:
