@@ -28,6 +28,11 @@ def commands(page):
     return [line for line in lines if line.startswith("emcli ")]
 
 
+def anchors(page):
+    headings = re.findall("^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 def run_in_shell(lines, folder):
     for shipped in (SAMPLES, CONFIGS):
         (folder / shipped.name).symlink_to(shipped)
@@ -52,8 +57,9 @@ def test_every_spec_runs_as_its_first_line_says(spec, tmp_path):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\(([\w./-]+)(?:#[\w-]+)?\)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for target, heading in re.findall(r"\]\(([\w./-]+)(?:#([\w-]+))?\)", page.read_text(encoding="utf-8")):
+        assert (page.parent / target).exists(), target
+        assert not heading or heading in anchors(page.parent / target), f"{target}#{heading}"
 
 
 def test_the_readme_lists_every_page_and_every_sample_has_its_credit():

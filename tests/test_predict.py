@@ -234,3 +234,12 @@ def test_applying_a_fit_loads_nothing_that_fits(run):
     imports = set(done.stderr.split())
     assert "emcli.applying" in imports
     assert not imports & {"emcli.fitting", "emcli.engine", "emcli.analysis", "emcli.plots", "pandas"}
+
+
+def test_the_ways_of_reading_that_come_from_the_fit_are_named(run, tmp_path):
+    (tmp_path / "a.csv").write_text("1,5;2\n2,5;1\n4,5;7\n0,5;3\n")
+    (tmp_path / "b.csv").write_text("1,5|2\n")
+    run("fit", "gmm", "a.csv", "-k", 1, "--delimiter", ";", "--decimal", ",", "--no-header", "-o", "fit.json")
+    done = run("score", "fit.json", "b.csv", "--delimiter", "|")
+    assert done.stderr == "Reading b.csv as the fit's data was read: --decimal ',' --no-header\n"
+    assert done.json["n"] == 1

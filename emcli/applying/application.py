@@ -74,6 +74,8 @@ class Application:
 
     def map(self, work: Callable[[list[Part]], T], source: Source, index: int = 0) -> Iterator[T]:
         """Work on the parts of each batch of a source, on threads and in order."""
+        if index == 0 and is_path(source) and (inherited := self._inherited):
+            self.monitor.note(f"Reading {source} as the fit's data was read: {inherited}")
         verbatim = [*self._typed, *filter(None, [self.options.by])]
         options = self._with_markers_of(self._required)
         path = os.fspath(source) if is_path(source) else str(index)  # A table in memory is known by its place.
@@ -90,6 +92,14 @@ class Application:
         if lacking:
             given = listing(sorted(columns))
             self.monitor.warn(f"{counted(lacking, 'row')} cannot be used, for lack of a value in {given}.")
+
+    @property
+    def _inherited(self) -> str:
+        """The fit's flags that would garble a file of another make."""
+        fitted = self.results.first.options
+        given = {key: getattr(self.options, key) for key in ("format", "delimiter", "decimal", "encoding")}
+        flags = [f"--{key} {value!r}" for key, value in given.items() if value and value == getattr(fitted, key)]
+        return " ".join(flags + ["--no-header"] * bool(fitted.no_header and self.options.no_header))
 
     @cached_property
     def _required(self) -> set[str]:
