@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import attrgetter
 from time import perf_counter
 from typing import Any
 
@@ -17,11 +18,12 @@ from emcli.engine.sampling import draw
 from emcli.engine.search import Outcome
 from emcli.fields import Given
 from emcli.monitor import Monitor
-from emcli.params import Params
 from emcli.protocol import Stateful, largest_first
 
 _BUDGET = 8e8  # rough nanoseconds for all the starts
 _USUAL_PASSES, _CHEAPEST_PASS = 200, 2e5
+# A warm-up ends with this much to gain for each estimate in the shards. From there on it fits their noise.
+_NOISE = 0.05
 
 
 class Keeper:
@@ -37,8 +39,6 @@ class Keeper:
 
 @dataclass(frozen=True)
 class Restarts:
-    """Where the model has a warm-up, the starts compete in that, and only the winner goes on."""
-
     model: Stateful
     keeper: Keeper
     # The rest are as in a `Search`.
@@ -55,61 +55,54 @@ class Restarts:
 
     @np.errstate(all="ignore")
     def run(self) -> Outcome:
-        plan, count = self.model.plan, self.starts or (1 if self.given else self._affordable_starts())
-        warm_up = None if self.given and self.given.complete and count == 1 else self.model.warm_up()
-        rules = Rules(plan.tol, plan.max_iter, accelerate=False) if warm_up else self.rules
-        runs = self._contest(warm_up or self.model, rules, count)
-        best = max(runs, key=lambda run: run.objective)
-        # Two runs to one optimum may stop this far apart.
-        near = best.objective - max(rules.tol, plan.tol) * float(best.stats.get("n", [0])[0])
-        at_best, failed = sum(run.objective >= near for run in runs), sum(not run.sound for run in runs)
-        if warm_up:
-            best = self.keeper.run(partial(self._warmed, warm_up, best, best is runs[-1]), self.problem.shards)
-            for _ in self._climb(self.model, best, self.rules):
-                self.follow(best)
+        count = self.starts or (1 if self.given else self._affordable_starts())
+        runs: list[Run] = []
+        for number, rng in enumerate(self.rng.spawn(count)):
+            runs.append(run := self._warmed_up(own=number == 0, alone=count == 1, rng=rng))
+            for _ in self._climb(self.model, run, self.rules):
+                if count == 1:
+                    self.follow(run)
+                else:
+                    self.monitor.progress(f"Trying {count} starts", number, count)
+            best = max(runs, key=attrgetter("objective"))
+            for loser in set(runs) - {best}:
+                loser.params = {}
         self.follow(best)
+        # Two runs to one optimum may stop this far apart.
+        near = best.objective - max(self.rules.tol, self.model.plan.tol) * float(best.stats["n"][0])
+        at_best, failed = sum(run.objective >= near for run in runs), sum(not run.sound for run in runs)
         return Outcome(self._in_order(best), {"run": count, "at_best": at_best, "failed": failed})
 
     def _affordable_starts(self) -> int:
         cost = _USUAL_PASSES * (self.problem.cost + _CHEAPEST_PASS)
         return max(1, int(min(self.model.plan.starts, _BUDGET / cost) * self.effort))
 
-    def _contest(self, model: Stateful, rules: Rules, count: int) -> list[Run]:
-        runs: list[Run] = []
-        for number, rng in enumerate(self.rng.spawn(count)):
-            runs.append(run := self.keeper.run(partial(self._started, model, number, rng), self.problem.shards))
-            for _ in self._climb(model, run, rules):
-                if count > 1:
-                    self.monitor.progress(f"Trying {count} starts", number, count)
-                elif model is self.model:
-                    self.follow(run)
-                else:
-                    self.monitor.progress("Warming up", run.iterations, None)
-            for loser in set(runs) - {max(runs, key=lambda run: run.objective)}:
-                loser.params = {}
-        return runs
+    def _warmed_up(self, own: bool, alone: bool, rng: Generator) -> Run:
+        """A run that is ready for its last climb. The user's complete values are taken as they are."""
+        shards, warm_up = self.problem.shards, self.model.warm_up()
+        if not warm_up or (own and self.given and self.given.complete):
+            return self.keeper.run(partial(self._started, self.model, own, rng), shards)
+        first = self.keeper.run(partial(self._started, warm_up, own, rng), shards)
+        rules = Rules(warm_up.plan.tol, warm_up.plan.max_iter, accelerate=False)
+        for _ in self._climb(warm_up, first, rules, _NOISE * sum(shards.gather(attrgetter("state.size")))):
+            if alone:
+                self.monitor.progress("Warming up", first.iterations, None)
+        run = self.keeper.run(partial(Run, first.params, passes=first.passes), shards)
+        first.params = {}
+        return run
 
-    def _started(self, model: Stateful, number: int, rng: Generator) -> Run:
+    def _started(self, model: Stateful, own: bool, rng: Generator) -> Run:
         given = self.given
-        if given and given.complete and number == 0:
+        if own and given and given.complete:
             params = given.over_zeros()
         else:
             params = model.start(draw(self.data, model.plan.sample, model.plan.window, rng), 1, rng)
             if given:
-                params = self.problem.layout.hold(params, given.over(params)) if number else given.over(params)
-        self._settle(model, params if given and number == 0 else None)
+                params = given.over(params) if own else self.problem.layout.hold(params, given.over(params))
+        list(self.problem.shards.gather(partial(model.settle, params if own and given else None)))
         return Run(params)
 
-    def _warmed(self, warm_up: Stateful, winner: Run, latest: bool) -> Run:
-        if not latest:
-            self._settle(warm_up, winner.params)
-        run, winner.params = Run(winner.params, passes=winner.passes), {}
-        return run
-
-    def _settle(self, model: Stateful, params: Params | None) -> None:
-        list(self.problem.shards.gather(partial(model.settle, params)))
-
-    def _climb(self, model: Stateful, run: Run, rules: Rules) -> Iterator[None]:
+    def _climb(self, model: Stateful, run: Run, rules: Rules, least_gain: float = 0.0) -> Iterator[None]:
         """Plain EM. Between two passes, the run's parameters are those for the next."""
         problem = replace(self.problem, model=model)
         while run.status == "climbing":
@@ -120,7 +113,7 @@ class Restarts:
             run.stats, run.passes = {name: here.stats[name] for name in ("value", "n", "sizes")}, run.passes + 1
             if here.objective[0] == -np.inf:
                 run.status = "degenerate"
-            elif _arrived(run.steps, rules.tol * model.plan.unit * float(run.stats["n"][0])):
+            elif _arrived(run.steps, max(rules.tol * model.plan.unit * float(run.stats["n"][0]), least_gain)):
                 run.status = "converged"
             elif run.iterations >= rules.max_iter:
                 run.status = "max_iter"

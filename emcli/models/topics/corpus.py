@@ -1,6 +1,6 @@
 """Word counts as sparse matrices, and what the kernels compute from them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 from typing import ClassVar
 
@@ -52,7 +52,21 @@ class Bags:
 
     @property
     def lengths(self) -> Array:
-        return np.bincount(self.documents, self.counts, len(self)).astype(float)
+        return np.diff(np.r_[0.0, np.cumsum(self.counts, dtype=float)][self.offsets])
+
+    def transposed(self, n_words: int) -> "Bags":
+        """With words and documents in each other's places."""
+        offsets = np.r_[0, np.cumsum(np.bincount(self.words, minlength=n_words))]
+        documents, counts = np.empty_like(self.words), np.empty_like(self.counts)
+        _transpose(self.offsets, self.words, self.counts, offsets.copy(), documents, counts)
+        return Bags(offsets, documents, counts)
+
+    def sums(self, by_word: Array) -> Array:
+        """(documents, k): for each, the sum of the rows of (words, k) whose words it has."""
+        rows = padded(by_word)
+        totals = np.zeros((len(self), rows.shape[1]))
+        kernel(_KERNELS, "sums", rows.shape[1])(self.offsets, self.words, rows, totals)
+        return totals[:, : by_word.shape[1]]
 
     def halves(self) -> tuple["Bags", "Bags"]:
         """Each token goes to either half by the toss of a coin. The coins are a hash of the word and its document, so
@@ -90,9 +104,7 @@ def _scrambled(numbers: Array) -> Array:
 class Postings:
     """A shard: counts, word by word, of the documents that have any."""
 
-    offsets: Array
-    documents: Array
-    counts: Array
+    by_word: Bags
     state: Array  # (documents, width): each one's expected count of each topic, with its pseudo-count
     tokens: float
     stateful: ClassVar[bool] = True
@@ -100,23 +112,22 @@ class Postings:
     @classmethod
     def of(cls, bags: Bags, n_words: int, k: int) -> "Postings":
         """Every document starts with even shares."""
-        starts = np.unique(bags.offsets)
-        offsets, documents, counts = _transposed(starts, bags.words, bags.counts, n_words)
-        return cls(offsets, documents, counts, padded(np.ones((len(starts) - 1, k))), float(counts.sum()))
+        filled = replace(bags, offsets=np.r_[0, bags.offsets[1:][np.diff(bags.offsets) > 0]])
+        return cls(filled.transposed(n_words), padded(np.ones((len(filled), k))), float(bags.counts.sum()))
 
     @property
     def size(self) -> int:
-        return len(self.counts)
+        return len(self.by_word.counts)
 
     def bags(self) -> Bags:
-        offsets, words, counts = _transposed(self.offsets, self.documents, self.counts, len(self.state))
-        return Bags(offsets, words.view(np.int32), counts)
+        return self.by_word.transposed(len(self.state))
 
     def expect(self, shares: Array, topics: Array) -> tuple[float, Array]:
         """Σ count · log(shares · topics), and the expected counts (k, words). The documents' go to `state`."""
-        width, by_word = self.state.shape[1], np.empty(topics.shape)
+        width, bags, by_word = self.state.shape[1], self.by_word, np.empty(topics.shape)
+        documents = bags.words.view(np.uint32)  # Unsigned indices spare the kernel a test for negative ones.
         value = kernel(_KERNELS, "expect", width, _RUN)(
-            self.offsets, self.documents, self.counts, shares, np.ascontiguousarray(topics), self.state, by_word,
+            bags.offsets, documents, bags.counts, shares, np.ascontiguousarray(topics), self.state, by_word,
             _aligned(len(shares) + 1, 2, width), np.empty(_RUN), np.ones(_SMALL_COUNTS),
         )  # fmt: skip
         return value, by_word
@@ -126,12 +137,3 @@ def _aligned(*shape: int) -> Array:
     """An empty array that starts a cache line. Vectors that straddle two lines would cost a pass a fifth more."""
     spare = np.empty(prod(shape) + 8)
     return spare[-spare.ctypes.data % 64 // 8 :][: prod(shape)].reshape(shape)
-
-
-def _transposed(offsets: Array, columns: Array, counts: Array, n_columns: int) -> tuple[Array, Array, Array]:
-    """Unsigned indices spare the kernels a test for negative ones."""
-    columns = columns.view(np.int32)
-    new_offsets = np.r_[0, np.cumsum(np.bincount(columns, minlength=n_columns))]
-    rows, new_counts = np.empty(len(counts), np.uint32), np.empty(len(counts), np.uint32)
-    _transpose(offsets, columns, counts, new_offsets.copy(), rows, new_counts)
-    return new_offsets, rows, new_counts

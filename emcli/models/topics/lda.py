@@ -79,19 +79,37 @@ class SmoothedEm(Plsa):
         return params | {"topics": topics, "concentrations": concentrations}
 
 
+class _TopicExpectations:
+    """Every shard of a pass asks for the same ones, and so does the prior. So the last answer is kept."""
+
+    def __init__(self, eta: float) -> None:
+        self.eta = eta
+        self._last: tuple[Array, Array, tuple[Array, float]] | None = None
+
+    def __reduce__(self) -> tuple[type, tuple[float]]:
+        return type(self), (self.eta,)  # It travels to workers without that answer.
+
+    def __call__(self, topics: Array, concentrations: Array) -> tuple[Array, float]:
+        last = self._last
+        if not (last and np.array_equal(concentrations, last[1]) and np.array_equal(topics, last[0])):
+            answer = dirichlet.expectations(topics * concentrations[:, None], np.full(topics.shape[1], self.eta))
+            last = self._last = topics, concentrations, answer
+        return last[2]
+
+
 class Lda(SmoothedEm):
     """Its objective is the evidence lower bound. One pass updates tokens, documents and topics once each."""
 
     def __init__(self, schema: Schema, options: Options) -> None:
         super().__init__(schema, options)
         self.smoothed, self.plan = SmoothedEm(schema, options), replace(self.plan, measure="bound")
+        self.expectations = _TopicExpectations(self.eta)
 
     def warm_up(self) -> Stateful:
         return self.smoothed
 
     def _topic_expectations(self, params: Params) -> tuple[Array, float]:
-        posteriors = params["topics"][0] * params["concentrations"][0, :, None]
-        return dirichlet.expectations(posteriors, np.full(len(self.vocabulary), self.eta))
+        return self.expectations(params["topics"][0], params["concentrations"][0])
 
     def expect(self, params: Params, shard: Postings) -> Stats:
         state, alpha = shard.state[:, : self.k], self.pseudo_counts(params)

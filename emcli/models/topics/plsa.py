@@ -39,7 +39,7 @@ class Plsa(Stateful):
         cells = max(schema[WORD].observed, 1)
         self.plan = Plan(
             cost=3 + 0.2 * k + 4 * k * size / cells,
-            sample=int(np.clip(max(cells / 8, 10_000 * k), 100_000, 3_000_000)),
+            sample=int(np.clip(max(cells / 8, 20_000 * k), 100_000, 3_000_000)),
             starts=20 if k > 1 else 1,
             smooth=False,
             distinct=False,
@@ -87,7 +87,11 @@ class Plsa(Stateful):
         return {"topics": topics}
 
     def _top(self, params: Params) -> Array:
-        return np.argsort(-params["topics"][0], kind="stable")[:, :_TOP_WORDS]
+        """The likeliest words of each topic. Only those that can be among them are sorted."""
+        topics, count = params["topics"][0], min(_TOP_WORDS, len(self.vocabulary))
+        near = (np.flatnonzero(topic >= np.partition(topic, -count)[-count]) for topic in topics)
+        pairs = zip(topics, near, strict=True)
+        return np.array([words[np.argsort(-topic[words], kind="stable")[:count]] for topic, words in pairs])
 
     def derive(self, params: Params, stats: Stats) -> Mapping[Path, Any]:
         rows = zip(params["topics"][0], self._top(params), strict=True)

@@ -141,6 +141,19 @@ def fold_in(width: int) -> Any:
     return run
 
 
+def sums(width: int) -> Any:
+    _, add_scaled = _row_operations(width)
+
+    @njit(**JIT)
+    def run(offsets: Any, words: Any, by_word: Any, totals: Any) -> float:
+        for document in range(len(totals)):
+            for at in range(offsets[document], offsets[document + 1]):
+                add_scaled(totals[document], 1.0, by_word[words[at]])
+        return 0.0
+
+    return run
+
+
 def log_likelihoods() -> Any:
     @njit(**JIT)
     def run(offsets: Any, words: Any, counts: Any, topics: Any, shares: Any, values: Any) -> float:
