@@ -163,8 +163,8 @@ class Stateful(Model):
         """Make the shard's state suit these parameters, whatever it was. Without any, make it neutral."""
         raise NotImplementedError
 
-    def warm_up(self) -> "Stateful | None":
-        """A model with the same parameters and shards, whose optimum is a better start."""
+    def warm_up(self, data: Shards[Rows]) -> "Stateful | None":
+        """A model with the same parameters and shards, in which each start first climbs as far as its plan says."""
         return None
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 from emcli import InputError
+from emcli.analysis.bootstrap import Experiment
 from emcli.data.readers import documents
 from emcli.engine.problem import Problem
 from emcli.fitting import checkpoint, journal, many, snapshots
@@ -119,6 +120,22 @@ def test_a_damaged_snapshot_is_passed_over(fit, path, kept):
     stopped(fit, "lda", NOTES, k=4, stop=6, checkpoint=path)
     path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
     assert fit("lda", NOTES, k=4, checkpoint=path) == fit("lda", NOTES, k=4)
+
+
+def test_finished_replicates_of_a_bootstrap_are_kept(fit, path, monkeypatch):
+    options, replicate, begun = {"k": "1..2", "bootstrap": 4, "threads": 1}, Experiment.replicate, []
+    expected, _ = fit("lca", SAMPLES / "carcinoma.csv", **options)
+
+    def interrupted(experiment, number):
+        begun.append(number)
+        if len(begun) == 3:
+            raise KeyboardInterrupt
+        return replicate(experiment, number)
+
+    monkeypatch.setattr(Experiment, "replicate", interrupted)
+    stopped(fit, "lca", SAMPLES / "carcinoma.csv", checkpoint=path, **options)
+    assert fit("lca", SAMPLES / "carcinoma.csv", checkpoint=path, **options)[0] == expected
+    assert begun == [0, 1, 2, 2, 3]
 
 
 def test_a_refused_fit_leaves_no_checkpoint(fit, path):

@@ -72,7 +72,7 @@ UNEVEN = [*TEXTS[:150], "w1 " * 500 + "w2 " * 32, "w3"]
 def test_each_pass_of_plain_and_smoothed_em_equals_a_dense_one(model, alpha, eta):
     ours, params, shard, counts = fresh_start(model, UNEVEN, **({"alpha": alpha, "eta": eta} if alpha else {}))
     shares, topics, last = np.full((len(counts), 3), 1 / 3), params["topics"][0], -np.inf
-    for now, objective in passes(ours.warm_up() or ours, params, shard):
+    for now, objective in passes(ours.smoothed if alpha else ours, params, shard):
         chances = shares @ topics
         prior = special.xlogy(alpha, shares).sum() + special.xlogy(eta, topics).sum()
         assert objective == pytest.approx(special.xlogy(counts, chances).sum() + prior, rel=1e-11)
@@ -125,6 +125,20 @@ def test_a_single_start_finds_many_topics():
         assert (
             matched(topics, emcli.fit("lda", texts, k=16, starts=1, seed=seed).to_dict()["parameters"])[1].max() < 0.2
         )
+
+
+@pytest.mark.parametrize(("model", "skew"), [("plsa", 0), ("lda", 0), ("lda", 0.7)])
+def test_no_topic_is_missed_in_short_documents(model, skew):
+    """Even or uneven in size. A missed topic is about 0.9 from its match, and two in one are 0.5 from theirs."""
+    sizes = np.arange(1.0, 31) ** -skew
+    topics, _, texts = planted(k=30, n=4000, length=25, size=500, alpha=3 * sizes / sizes.sum())
+    assert matched(topics, emcli.fit(model, texts, k=30, starts=1).to_dict()["parameters"])[1].max() < 0.45
+
+
+@both
+def test_blank_documents_change_nothing(model):
+    fits = [emcli.fit(model, texts, k=4, starts=1, max_iter=3) for texts in (TEXTS, ["", *TEXTS, "", ""])]
+    assert fits[0].statistics["trace"] == fits[1].statistics["trace"]
 
 
 @both

@@ -38,6 +38,8 @@ class Run:
     flaw: str | None = None
     memory: Array | None = None  # the accelerator's, which spares the same run passes on more data
     copies: int = 1  # the starts that are known to lead to the same place
+    # While it climbs alone by plain steps: where it stands. With this, a new climb goes on as the old one would have.
+    bookmark: "tuple[Points, Pace] | None" = None
 
     @property
     def objective(self) -> float:
@@ -72,12 +74,14 @@ def climb(problem: Problem, runs: list[Run], rules: Rules) -> Iterator[list[Run]
     np.empty(24_000_000, np.uint8)
     party = _Party(problem, runs, rules)
     while party.runs:
+        if len(runs) == 1 and not party.accelerator:
+            runs[0].bookmark = party.here, party.paces[0]
         yield party.runs
         party.advance()
 
 
 @dataclass(slots=True)
-class _Pace:
+class Pace:
     """How a run has been getting on, and the stopping rule: a small gain proves nothing on a plateau, so the gain
     still to come must be small."""
 
@@ -115,8 +119,9 @@ class _Party:
         self.problem, self.runs, self.rules = problem, runs, rules
         self.unjudged: list[Run] = []
         self.passes = 0
-        self.here = problem.evaluate(stack([run.params for run in runs]))
-        self.paces = [_Pace(objective) for objective in self.here.objective.tolist()]
+        bookmark = runs[0].bookmark
+        self.here = bookmark[0] if bookmark else problem.evaluate(stack([run.params for run in runs]))
+        self.paces = [bookmark[1]] if bookmark else [Pace(objective) for objective in self.here.objective.tolist()]
         self.scale = problem.model.plan.unit * float(self.here.stats["n"][0])
         self.enough = rules.tol * self.scale
         self.accelerator = None
@@ -124,7 +129,8 @@ class _Party:
             self.accelerator = Accelerator(problem, self.here, [run.memory for run in runs], self.enough)
         for run, pace in zip(runs, self.paces, strict=True):
             run.status = "climbing" if pace.objective > -inf else "degenerate"
-        self._record([not run.steps for run in runs])
+        if not bookmark:
+            self._record([not run.steps for run in runs])
         self._retire()
 
     @np.errstate(all="ignore")
@@ -208,7 +214,7 @@ class _Party:
         for place, index in enumerate(ended):
             run, own = self.runs[index], slice(place, place + 1)
             run.memory = self.accelerator.recall(index) if self.accelerator and run.status == "converged" else None
-            run.params, run.stats = take(last.params, own), take(last.stats, own)
+            run.params, run.stats, run.bookmark = take(last.params, own), take(last.stats, own), None
             self.unjudged.append(run)
         self.runs, self.paces = [self.runs[index] for index in going], [self.paces[index] for index in going]
         if going:

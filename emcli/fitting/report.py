@@ -28,6 +28,9 @@ def reading(dataset: Dataset) -> str:
         parts.append(counted(len(symbols), "symbol"))
     else:
         parts.append(f"{counted(len(columns), 'column')} ({listing(columns, 6)})")
+    for noun, names in (("predictor", dataset.options.predictors), ("covariate", dataset.options.covariates)):
+        if names:
+            parts.append(f"{counted(len(names), noun)} ({listing(names, 6)})")
     if counts["missing_cells"]:
         parts.append(counted(counts["missing_cells"], "missing cell"))
     return ", ".join(parts)

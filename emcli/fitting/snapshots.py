@@ -7,6 +7,7 @@ is replaced: a record for the state of each shard, and then one for all the runs
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
+from dataclasses import astuple
 from itertools import islice
 from operator import attrgetter
 from typing import Any
@@ -14,9 +15,11 @@ from typing import Any
 import numpy as np
 
 from emcli.data.shards import Shards
-from emcli.engine.iterate import Run, Step
+from emcli.engine.iterate import Pace, Run, Step
+from emcli.engine.problem import Points
 from emcli.engine.restarts import Keeper
 from emcli.fitting.checkpoint import Checkpoint, decoded, encoded
+from emcli.params import Params
 
 _SHORTEST_WAIT = 1.0  # seconds between snapshots
 _SHARE_OF_TIME = 0.05  # that writing them may take
@@ -42,17 +45,28 @@ class Snapshots(Keeper):
     def _records(self, shards: Shards[Any]) -> Iterator[bytes]:
         for state in shards.gather(attrgetter("state")):
             yield encoded([], [{"state": state}])
-        heads = [[run.status, run.passes, [[step.objective, step.value] for step in run.steps]] for run in self._runs]
-        yield encoded(heads, [arrays for run in self._runs for arrays in (run.params, run.stats)])
+        heads, arrays = zip(*map(_parts, self._runs), strict=True)
+        yield encoded(heads, [group for groups in arrays for group in groups])
 
 
 def _restore(shard: Any, record: bytes) -> None:
     np.copyto(shard.state, decoded(record)[1][0]["state"])
 
 
+def _parts(run: Run) -> tuple[list[Any], list[Params]]:
+    """What JSON can hold, and the arrays."""
+    head = [run.status, run.passes, [[step.objective, step.value] for step in run.steps]]
+    if not run.bookmark:
+        return [*head, None], [run.params, run.stats, {}]
+    here, pace = run.bookmark
+    return [*head, astuple(pace)], [here.params, here.stats, here.update]
+
+
 def _decoded_runs(record: bytes) -> Iterator[Run]:
-    """None, if the file is damaged and this record is a shard's."""
+    """There are none if the file is damaged, and this record is a shard's."""
     (heads, arrays), now = decoded(record), time.perf_counter()
-    for (status, passes, values), params, stats in zip(heads, arrays[::2], arrays[1::2], strict=False):
+    for number, (status, passes, values, pace) in enumerate(heads):
+        params, stats, update = arrays[3 * number : 3 * number + 3]
         steps = [Step(objective, value, now, None) for objective, value in values]
-        yield Run(params, stats, steps, passes=passes, status=status)
+        bookmark = pace and (Points(params, stats, update, np.array(pace[:1])), Pace(*pace))
+        yield Run(params, stats, steps, passes=passes, status=status, bookmark=bookmark)

@@ -27,10 +27,10 @@ def coherence(top: Array, n_words: int, data: Shards[Rows]) -> Array:
 def _meetings(top: Array, n_words: int, rows: Rows) -> Stats:
     """(k, top, top): the documents that have both words."""
     bags = Bags.of(rows, np.ones(n_words, bool))
-    used, places = np.unique(top, return_inverse=True)
+    used = np.flatnonzero(np.bincount(top.ravel()))
     slots = np.full(n_words, len(used))
     slots[used] = np.arange(len(used))
     has = np.zeros((len(used) + 1, len(bags)), bool)
     has[slots[bags.words], bags.documents] = True
-    tables = (has[words].astype(float) for words in places.reshape(top.shape))
+    tables = (has[words].astype(float) for words in slots[top])
     return {"meetings": np.array([table @ table.T for table in tables]), "documents": has.any(0).sum()}

@@ -4,6 +4,7 @@ A topic's posterior is the Dirichlet with the mean `topics` and the total `conce
 Dirichlet whose parameters are the state of its shard.
 """
 
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -13,11 +14,13 @@ from emcli.data.batch import Array
 from emcli.data.readers.words import WORD
 from emcli.data.rows import Rows
 from emcli.data.schema import Schema
+from emcli.data.shards import Shards
 from emcli.domains import Positive, Simplex
 from emcli.errors import InputError
 from emcli.models.topics import dirichlet
 from emcli.models.topics.corpus import Postings
 from emcli.models.topics.plsa import ALPHA, Plsa
+from emcli.models.topics.vocabulary import census
 from emcli.options import Options
 from emcli.params import Block, Fixed, Layout, Params, Stats
 from emcli.protocol import Stateful
@@ -25,6 +28,9 @@ from emcli.protocol import Stateful
 ETA = 0.01
 _WEAKEST_PRIOR, _STRONGEST_PRIOR = 1e-6, 1e4  # Beyond these, rounding in log Γ swamps the gain of a pass.
 _SETTLING_PASSES = 20
+# The warm-up ends with this much to gain for each share of each document. From there on it fits their noise, and on
+# short documents it would lose whole topics to that.
+_NOISE = 0.05
 
 
 class _Interior(Simplex):
@@ -105,8 +111,11 @@ class Lda(SmoothedEm):
         self.smoothed, self.plan = SmoothedEm(schema, options), replace(self.plan, measure="bound")
         self.expectations = _TopicExpectations(self.eta)
 
-    def warm_up(self) -> Stateful:
-        return self.smoothed
+    def warm_up(self, data: Shards[Rows]) -> Stateful:
+        counts, smoothed = census(data), copy(self.smoothed)
+        shares = self.k * (counts["documents"] - counts["empty_documents"])
+        smoothed.plan = replace(smoothed.plan, tol=max(smoothed.plan.tol, _NOISE * shares / max(counts["words"], 1)))
+        return smoothed
 
     def _topic_expectations(self, params: Params) -> tuple[Array, float]:
         return self.expectations(params["topics"][0], params["concentrations"][0])

@@ -13,7 +13,7 @@ from emcli.data.batch import Array
 from emcli.models.topics.corpus import Bags, Postings, padded
 
 _POWER_STEPS, _ROTATIONS = 4, 12
-_PASSES = 10  # of EM, which sharpen the subjects; with many more, the spare topics would be fitted to noise
+_PASSES = 6  # of EM, which sharpen the subjects; with more, spare topics would fit the noise in large ones, and stay
 _RARE_WORDS = 0.3  # of the average word's spread, added to each, lest a few rare words take a direction for themselves
 _FOR_DOCUMENTS, _FOR_WORDS = 0.1, 0.01  # pseudo-counts, which keep every topic open to every word
 _NOISE = 0.02  # of a topic's probability; it gives the words that the sample lacks a chance in every topic

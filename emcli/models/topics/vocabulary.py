@@ -111,7 +111,7 @@ def _filters(usage: Usage, options: Options, given: tuple[str, ...]) -> dict[str
 def census(data: Shards[Rows]) -> dict[str, int]:
     parts = list(data.gather(_census))
     documents, words, removed, empty = np.sum([figures for figures, _ in parts], axis=0).tolist()
-    distinct = len(np.unique(np.concatenate([seen for _, seen in parts])))
+    distinct = int(np.count_nonzero(np.bincount(np.concatenate([seen for _, seen in parts]))))
     return {
         "documents": documents,
         "words": words,
