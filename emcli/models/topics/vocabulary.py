@@ -71,9 +71,10 @@ def _total_usage(batches: Shards[Batch]) -> Usage:
         totals[:, codes] += part.counts, part.spread
         sources.append(part.source)
         documents += part.documents
-    counts = totals[0].tolist()
-    words = sorted(sorted(word for word, code in known.items() if counts[code]), key=lambda word: -counts[known[word]])
-    return Usage(listing(dict.fromkeys(sources), 3), documents, words, *totals[:, [known[word] for word in words]])
+    words = list(known)
+    order = np.array(sorted(np.flatnonzero(totals[0]).tolist(), key=words.__getitem__), np.int64)
+    order = order[np.argsort(-totals[0, order], kind="stable")]
+    return Usage(listing(dict.fromkeys(sources), 3), documents, [words[at] for at in order.tolist()], *totals[:, order])
 
 
 def _with_defaults(options: Options, usage: Usage) -> Options:
