@@ -261,3 +261,10 @@ def test_a_row_whose_node_is_always_missing_is_even_and_reported(seed):
     assert "1 row of the tables" in warning
     assert "only where the node is missing: B given A = b." in warning
     assert "cautions" not in result.statistics
+
+
+def test_plenty_of_whole_rows_need_no_long_search():
+    rows = lawn(2000, gaps=0.2)
+    quick, long = fit(rows, LAWN), fit(rows, LAWN, starts=50)
+    assert quick.to_dict()["fit"]["starts"]["run"] == 4
+    assert measure(quick) == pytest.approx(measure(long), abs=1e-4)

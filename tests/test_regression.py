@@ -1,6 +1,7 @@
 """Regressions against statsmodels and direct maximisation, and their hard inputs through the command."""
 
 import io
+import json
 
 import numpy as np
 import pandas as pd
@@ -232,3 +233,32 @@ def test_a_binary_response_can_have_three_classes_or_states(run):
     options = "-k", 3, "--response", "buy", "--predictors", "price", "--group", "person", "--starts", 3, "--prior", 1
     assert run("fit", "regression", COFFEE, *options).json["fit"]["n_parameters"] == 2 + 6
     assert run("fit", "hmm", COFFEE, *options).json["fit"]["n_parameters"] == 2 + 6 + 6
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_group_without_the_reference_category_takes_the_next(frame, tmp_path):
+    rows = frame[["x", "t", "gaussian"]].assign(shop=np.where((frame.index % 2 == 0) & (frame["t"] != "a"), "v", "u"))
+    emcli.fit("regression", rows, k=1, response="gaussian", by="shop", threads=1).save(tmp_path / "fits.jsonl")
+    result = next(
+        each for each in map(json.loads, (tmp_path / "fits.jsonl").read_text().splitlines()) if each["group"] == "v"
+    )
+    own = rows[rows["shop"] == "v"]
+    a, slope, c = sm.OLS(own["gaussian"], np.c_[np.ones(len(own)), own["x"], own["t"] == "c"]).fit().params
+    assert result["parameters"]["coefficients"][0] == pytest.approx([a, slope, 0, c])
+    assert result["fit"]["n_parameters"] == 4
+    assert "so t=b is the reference" in result["warnings"][0]
+
+
+def test_each_category_of_a_predictor_gives_its_levels_to_the_right_classes():
+    rng, n, categories = np.random.default_rng(0), 1600, 16
+    x, codes, classes = rng.normal(size=n), rng.integers(categories, size=n), rng.integers(2, size=n)
+    levels, slopes = rng.normal(0, 3, (2, categories)), np.array([0.3, -0.3])
+    y = rng.normal(levels[classes, codes] + slopes[classes] * x, 0.5)
+    rows = pd.DataFrame({"x": x, "t": [f"t{code:02}" for code in codes], "y": y})
+    coefficients = np.c_[levels[:, 0], slopes, levels[:, 1:] - levels[:, :1]]
+    truth = {"weights": [0.5, 0.5], "coefficients": coefficients, "variances": [0.25, 0.25]}
+    found, best = (
+        emcli.fit("regression", rows, k=2, response="y", **start).to_dict()["fit"]["log_likelihood"]
+        for start in ({}, {"init": truth})
+    )
+    assert found > best - 0.01

@@ -27,6 +27,7 @@ class Design:
         require_few(len(figures))
         self.sources, self.terms = [each[0] for each in figures], [each[1] for each in figures]
         self.means, self.sds = np.array([each[2:] for each in figures]).reshape(-1, 2).T
+        self.idle = np.array([idle for column in self.columns.values() for idle in _idle(column)], bool)
 
     @property
     def with_intercept(self) -> list[str]:
@@ -43,13 +44,19 @@ class Design:
                 lines.append(_dummies(column, values))
         return np.vstack(lines)
 
+    def held(self, options: Options) -> Array:
+        """The terms whose coefficients are 0: the idle ones, unless the user gives values that any rows may meet."""
+        return self.idle & (not isinstance(options.init, dict) and options.max_iter != 0)
+
     def cautions(self) -> list[str]:
-        """Columns are chosen once for all the groups of --by, so in one group a term can still be constant."""
-        idle = [
-            name for name, column in self.columns.items() if not (all(column.counts) and (column.counts or column.gap))
-        ]
-        what = "constant in these rows, or without one of its categories, so some coefficients are arbitrary"
-        return [f"{listing(idle)}: {what}."] if idle else []
+        if not self.idle.any():
+            return []
+        caution = f"These rows give no estimate for {self.flagged(np.r_[False, self.idle])}."
+        for name, column in self.columns.items():
+            if column.categories and column.observed and not column.counts[0]:
+                reference = column.categories[np.flatnonzero(column.counts)[0]]
+                caution += f" They have no {name}={column.categories[0]}, so {name}={reference} is the reference."
+        return [caution]
 
     def flagged(self, mask: Array) -> str:
         return listing(term for term, flag in zip(self.with_intercept, mask, strict=True) if flag)
@@ -71,6 +78,16 @@ def _terms(name: str, column: Column) -> list[tuple[str, float, float]]:
     if column.categories is None:
         return [(name, column.mean, column.sd)]
     return [(f"{name}={label}", mean, 1.0) for label, mean in zip(column.categories, _shares(column), strict=True)][1:]
+
+
+def _idle(column: Column) -> Array:
+    """Which of its terms the rows say nothing about. Columns are chosen once for all the groups of --by, so in one
+    group a number can be constant and a category absent. If that is the reference, the next takes its place."""
+    if column.categories is None:
+        return np.array([column.observed > 0 and not column.gap])
+    absent = (_shares(column) == 0) & (column.observed > 0)
+    absent[absent.argmin()] = True
+    return absent[1:]
 
 
 def _shares(column: Column) -> Array:

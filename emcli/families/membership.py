@@ -29,7 +29,9 @@ class Membership(Family):
             options.covariates,
             Design(options.covariates, schema),
         )
-        self.predictor = LinearPredictor("membership", contrasts, 1, self.design.means, self.design.sds)
+        self.predictor = LinearPredictor(
+            "membership", contrasts, 1, self.design.means, self.design.sds, absent=self.design.held(options)
+        )
         size = self.predictor.size if self.given else 0
         self.width, self.cost = 2 * size, size * (4 + 0.05 * size) + 6 * self.k * bool(size)
         self.blocks, self.labels = self.predictor.block(self._fields()), {("weights",): None, **self._labels()}

@@ -47,14 +47,19 @@ class Regression(Family):
         # Centring moves the intercepts with the slopes, which fixed intercepts must not do.
         self.centred = "intercepts" not in options.fixed
         self.predictor = LinearPredictor(
-            "regression", contrasts, k, design.means * self.centred, design.sds, shared=shared, center=center, unit=unit
-        )
+            "regression", contrasts, k, design.means * self.centred, design.sds,
+            absent=design.held(options), shared=shared, center=center, unit=unit,
+        )  # fmt: skip
         self.labels: dict[Path, Any] = {("terms",): design.with_intercept}
         self.blocks = self.predictor.block(self._fields(), (0,))
         size, outcomes = self.predictor.size, len(contrasts.intercepts)
         self.fewest = 2 + int((~shared).sum())
         self.width = len(design.terms) + k * (size + 2 * outcomes)
         self.cost = k * (8 * outcomes + size * (min(outcomes - 1, 1) * 2 + 0.5 + 0.05 * size))
+
+    def other_terms(self, name: str) -> Array:
+        """Which coefficients are neither an intercept nor one of this predictor's."""
+        return np.array([False, *(source != name for source in self.design.sources)])[self.predictor.terms]
 
     def _fields(self) -> dict[Path, Array]:
         return {("coefficients",): self.predictor.table[:, 0]}

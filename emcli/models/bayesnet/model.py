@@ -13,19 +13,21 @@ from emcli.data.rows import Rows, merged
 from emcli.data.schema import Schema
 from emcli.data.shards import Shards
 from emcli.domains import pseudo_likelihood
-from emcli.errors import InputError, counted, listing
+from emcli.errors import InputError, listing
 from emcli.families.categorical import draw
 from emcli.models.bayesnet import starts
 from emcli.models.bayesnet.junction import MOST_WORK, Evidence, by_gaps
+from emcli.models.bayesnet.silence import echoed, probe_near, silent_rows, silent_tables
 from emcli.models.bayesnet.structure import network_of
 from emcli.models.posteriors import label_column, posterior_columns
+from emcli.models.shaking import shaken
 from emcli.options import Options
-from emcli.params import Block, Fixed, Layout, Params, Path, Stats, n_starts
+from emcli.params import Block, Fixed, Layout, Params, Path, Stats, n_starts, stack
 from emcli.protocol import Inference, Model, Plan
 
 _KEY = "tables"
 _NEVER = 1e-6  # an expected count that is nothing but what convergence has left
-_ROUNDING = 1e-11  # of an expected count
+_WHOLE, _PLENTY = 0.2, 20  # of the rows, and rows for each entry of a table
 _RUN = 2_000_000  # posteriors that are held at once
 _START_NUMBERS = 20_000_000  # in the tables of all the starts
 
@@ -49,6 +51,11 @@ class BayesNet(Model):
         # The prior's cases are spread evenly over the parents' states, as a mixture's are over its classes.
         self.pseudo_counts = options.prior * self.margins * network.by_entry(np.divide(network.sizes, network.lengths))
         self.has_prior = options.prior > 0
+        self.n = max(1.0, *(schema[name].observed for name in self.columns))
+        # Where every table has many rows that show all its members, their proportions lie on the one hill.
+        whole = np.array([np.prod(1 - self.gaps[list(family)]) for family in network.families])
+        plenty = (whole > _WHOLE) & (whole * self.n > _PLENTY * np.array(network.lengths))
+        self.settled = bool((plenty | (whole == 1)).all())
 
     def _share_missing(self, name: str) -> float:
         column = self.schema.get(name)
@@ -64,10 +71,9 @@ class BayesNet(Model):
         network = self.network
         typical = np.where(np.random.default_rng(0).random((32, len(self.gaps))) < self.gaps, -1, 0)
         work = np.minimum(Evidence.of(network, typical, np.ones(len(typical))).needs, MOST_WORK).mean()
-        rows = max(1.0, *(self.schema[name].observed for name in self.columns))
-        wanted = 200 if self.gaps.max() == 1 else 20 if self.gaps.any() else 1
+        wanted = 1 if not self.gaps.any() else 4 if self.settled else 200 if self.gaps.max() == 1 else 20
         return Plan(
-            cost=15 * len(network.names) + 20 * float(work) + 20 * network.size / rows,
+            cost=15 * len(network.names) + 5 * float(work) + 20 * network.size / self.n,
             sample=max(5000, 20 * self.layout.n_parameters),
             starts=min(wanted, _START_NUMBERS // network.size),
             outcomes=math.prod(float(network.sizes[network.number[name]]) for name in self.columns),
@@ -107,38 +113,30 @@ class BayesNet(Model):
         counts = starts.seen_counts(network, *self._patterns(sample))
         tables = starts.fresh_tables(network, counts, self.margins, count, rng)
         # EM never moves a row of a table that no case can reach, so that must not keep its noise.
-        probe = self._probe(even)
+        probe = probe_near(network, even)
         probed = self._counts(probe, sample)
-        reached = (network.simplex.totals(probed) > 0) & ~self._echoed(probe, probed)
+        reached = (network.simplex.totals(probed) > 0) & ~echoed(network, self.gaps, probe, probed)
         return {_KEY: np.where(reached, tables, even)}
-
-    def _probe(self, tables: Array) -> Array:
-        """Tables near these, with values that no data would give."""
-        noise = np.random.default_rng(0).uniform(0.1, 1, tables.shape)
-        return 0.9 * tables + 0.1 * self.network.simplex.proportions(noise, tables)
 
     def _counts(self, tables: Array, rows: Rows) -> Array:
         return self.prepare(rows).expect(tables[None])[1][0]
 
-    def _echoed(self, probe: Array, counts: Array) -> Array:
-        """The entries of rows that occur only where their node is missing, so that their counts repeat any table."""
-        network, totals = self.network, self.network.simplex.totals(counts)
-        gappy = network.by_entry((self.gaps > 0) & (self.gaps < 1) & np.greater(network.sizes, 1))
-        return gappy & (network.simplex.totals(abs(counts - probe * totals)) < _ROUNDING * totals)
-
     def vary(self, params: Params, sample: Rows, count: int, rng: Generator) -> Params | None:
-        if not self.gaps.any():
+        if self.settled:
             return None
-        fresh = self.start(sample, count + 1, rng)[_KEY][1:]
-        counts, unknown = self.prepare(sample).expect(params[_KEY])[1], np.flatnonzero(self.gaps)
-        return {_KEY: starts.varied_tables(self.network, params[_KEY], counts, fresh, unknown, rng)}
+        fresh = self.start(sample, count - count // 3 + 1, rng)[_KEY][1:]
+        moved = {_KEY: starts.varied_tables(self.network, params[_KEY], fresh, np.flatnonzero(self.gaps), rng)}
+        return stack([moved, shaken(self.layout, params, {_KEY: self.margins}, count // 3, rng)])
 
     def loosen(self, params: Params) -> Params:
         return {_KEY: starts.loosened(self.network, params[_KEY])}
 
     def expect(self, params: Params, shard: Evidence) -> Stats:
         values, counts = shard.expect(params[_KEY])
-        return {"value": values @ shard.weights, "n": np.full(n_starts(params), shard.weights.sum()), _KEY: counts}
+        stats = {"value": values @ shard.weights, "n": np.full(n_starts(params), shard.weights.sum()), _KEY: counts}
+        if self.hidden:  # The search tells optima apart by the sizes of the hidden states.
+            stats["sizes"] = np.hstack([self.network.marginal(counts, node) for node in self.hidden])
+        return stats
 
     def prior(self, params: Params) -> Stats:
         if not self.has_prior:
@@ -168,49 +166,15 @@ class BayesNet(Model):
         return {name: table.tolist() for name, table in zip(self.network.names, self.tables(stats), strict=True)}
 
     def cautions(self, params: Params, stats: Stats, data: Shards[Rows]) -> list[str]:
-        unreached = self.network.simplex.totals(stats[_KEY][0]) < _NEVER
-        cautions = self._no_estimates(unreached, "never occurs")
-        if barren := self._barren():
-            cautions.append(
-                f"The data says nothing about the tables of {listing(barren)}: neither they nor any of their "
-                "descendants is ever observed. Remove them from the network."
-            )
-        return cautions + self._uninformed(params, data)
-
-    def _uninformed(self, params: Params, data: Shards[Rows]) -> list[str]:
-        if not any(self.schema[name].missing for name in self.columns):
-            return []
-        probe = self._probe(params[_KEY][0])
-        echoed = self._echoed(probe, sum(data.gather(partial(self._counts, probe)), np.zeros(probe.shape)))
-        if echoed.any():  # Those that never occur have their own caution.
-            counts = sum(data.gather(partial(self._counts, params[_KEY][0])), np.zeros(probe.shape))
-            echoed &= self.network.simplex.totals(counts) >= _NEVER
-        return self._no_estimates(echoed, "occurs only where the node is missing")
-
-    def _no_estimates(self, entries: Array, reason: str) -> list[str]:
-        rows = {node: np.argwhere(self.network.table(entries, node).any(-1)) for node in range(len(self.gaps))}
-        named = [
-            f"{self.network.names[node]} given {self._condition(node, states[0])}"
-            + (f" (and {len(states) - 1:,} more)" if len(states) > 1 else "")
-            for node, states in rows.items()
-            if len(states)
-        ]
-        caution = (
-            f"The data says nothing about {counted(sum(map(len, rows.values())), 'row')} of the tables, whose parent "
-            f"configuration {reason}: {listing(named, 8)}. Such a row is valid, but it is no estimate."
-        )
-        return [caution] if named else []
-
-    def _condition(self, node: int, states: Array) -> str:
         network = self.network
-        pairs = zip(network.families[node][:-1], states, strict=True)
-        return " and ".join(f"{network.names[parent]} = {network.states[parent][state]}" for parent, state in pairs)
-
-    def _barren(self) -> list[str]:
-        informed = self.gaps < 1
-        for node in reversed(self.network.ancestral):
-            informed[list(self.network.families[node])] |= informed[node]
-        return [self.network.names[node] for node in np.flatnonzero(~informed)]
+        unreached = network.simplex.totals(stats[_KEY][0]) < _NEVER
+        cautions = silent_rows(network, unreached, "never occurs") + silent_tables(network, self.gaps)
+        if any(self.schema[name].missing for name in self.columns):
+            probe = probe_near(network, params[_KEY][0])
+            counts = sum(data.gather(partial(self._counts, probe)), np.zeros(probe.shape))
+            entries = echoed(network, self.gaps, probe, counts) & ~unreached
+            cautions += silent_rows(network, entries, "occurs only where the node is missing")
+        return cautions
 
     def _marginals(self, params: Params, rows: Rows) -> Iterator[tuple[Array, Array, list[Array]]]:
         """Runs of rows in their order, with their log-likelihoods and each node's posteriors."""

@@ -67,8 +67,9 @@ class Network:
         return flat[self.firsts[node] : self.firsts[node + 1]].reshape(self.shapes[node])
 
     def marginal(self, counts: Array, node: int) -> Array:
-        """The count of each of a node's states."""
-        return self.table(counts, node).reshape(-1, self.sizes[node]).sum(0)
+        """The count of each of a node's states, for one start or for each."""
+        own = counts[..., self.firsts[node] : self.firsts[node + 1]]
+        return own.reshape(*own.shape[:-1], -1, self.sizes[node]).sum(-2)
 
     def by_entry(self, by_node: Array) -> Array:
         """Each node's value, for every entry of its table."""

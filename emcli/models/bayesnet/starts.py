@@ -8,8 +8,7 @@ from emcli.models.bayesnet.network import Network
 
 _SPREADS = (0.7, 1.5, 0.3, 1.0, 2.5)  # of the noise on the logarithms of a table that involves a hidden node
 _TRUST = (1.0, 0.1, 0.01, 1.0)  # in the counts of the others
-_VARIED_NODES = (0.25, 0.0, 0.5, 0.15)  # the share of the nodes, beside one
-_FEW_CASES = (20, np.inf, 5, np.inf)
+_VARIED_NODES = (0.0, 0.15, 0.4)  # the share of the nodes, beside one
 _LOOSENESS = 0.02
 
 
@@ -42,15 +41,12 @@ def fresh_tables(network: Network, counts: Array, margins: Array, count: int, rn
     return loosened(network, network.simplex.tidy(np.where(unseen, margins * noise, drawn)))
 
 
-def varied_tables(network: Network, best: Array, counts: Array, fresh: Array, unknown: Array, rng: Generator) -> Array:
-    """The best tables, moved towards fresh ones around some of the `unknown` nodes.
-
-    Neighbouring optima mostly differ in rows with few cases, so in half of the variations only those move far.
-    """
+def varied_tables(network: Network, best: Array, fresh: Array, unknown: Array, rng: Generator) -> Array:
+    """The best tables, moved towards fresh ones around some of the `unknown` nodes."""
     count = len(fresh)
     chosen = np.zeros((count, len(network.names)), bool)
     chosen[:, unknown] = rng.random((count, len(unknown))) < np.resize(_VARIED_NODES, (count, 1))
     chosen[np.arange(count), rng.choice(unknown, count)] = True
     touched = np.stack([chosen[:, family].any(1) for family in network.families], axis=1)
-    shares = rng.uniform(0.3, 1, (count, 1)) / (1 + network.simplex.totals(counts) / np.resize(_FEW_CASES, (count, 1)))
-    return best + np.maximum(network.by_entry(touched) * shares, 1e-4) * (fresh - best)
+    shares = rng.uniform(0.5, 1, (count, 1))
+    return best + np.maximum(network.by_entry(touched) * shares, _LOOSENESS) * (fresh - best)

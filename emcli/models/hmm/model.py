@@ -16,10 +16,12 @@ from emcli.families.assemble import assemble
 from emcli.models.hmm.lattice import Lattice, near_zero, unfloored
 from emcli.models.hmm.paths import likeliest_path, simulated_path
 from emcli.models.hmm.pieces import Piece, Pieces
+from emcli.models.hmm.starts import chains_for, fresh_states, neutral_chain, varied_states
 from emcli.models.posteriors import component_names, label_column, posterior_columns
-from emcli.models.starts import estimate, fresh_shares, obeying, pick, varied_shares
+from emcli.models.shaking import has_many_zeros, loosened, shaken
+from emcli.models.starts import estimate, obeying
 from emcli.options import Options
-from emcli.params import Block, Fixed, Layout, Params, Path, Stats, add, take
+from emcli.params import Block, Fixed, Layout, Params, Path, Stats, add, stack, take
 from emcli.protocol import Flaws, Inference, Model, Plan, largest_first
 
 
@@ -57,36 +59,31 @@ class HiddenMarkov(Model):
         return Sequences(list(Pieces(rows, self.family)), rows.size, float(n))
 
     def start(self, sample: Rows, count: int, rng: Generator) -> Params:
-        """States are told apart by their values, as in a mixture; by the values around them; or by when they occur."""
-        features, weights, fewest = self.family.features(sample), sample.row_weights, self.family.fewest
-        shares = np.empty((count, self.k, sample.size))
-        shares[::2] = fresh_shares(features, weights, self.k, fewest, len(shares[::2]), rng)
-        for each in shares[1::4]:
-            each[:] = fresh_shares(_blurred(features, self.k, rng), weights, self.k, fewest, 1, rng)[0]
-        for each in shares[3::4]:
-            apart = abs(np.arange(sample.size) - pick(weights, (self.k, 1), rng))
-            each[:] = apart <= fewest + _span(sample.size / self.k / 2, rng)
+        shares = fresh_states(self.family.features(sample), sample.row_weights, self.k, self.family.fewest, count, rng)
         return self._estimate(sample, shares, rng)
 
     def vary(self, params: Params, sample: Rows, count: int, rng: Generator) -> Params | None:
         if self.k == 1:
             return None
+        neutral = self._neutral(params)
+        shaking = count // 3 * has_many_zeros(self.layout, params, neutral)
         shares = np.hstack([posteriors for _, _, posteriors in self._smoothed(params, sample)]) * sample.row_weights
-        features, fewest = self.family.features(sample), self.family.fewest
-        varied = [varied_shares(features, shares, fewest, count - count // 2, rng)]
-        varied += [varied_shares(_blurred(features, self.k, rng), shares, fewest, 1, rng) for _ in range(count // 2)]
-        return self._estimate(sample, np.concatenate(varied), rng, follow=0.9)
+        shares = varied_states(self.family.features(sample), shares, self.family.fewest, count - shaking, rng)
+        moved = self._estimate(sample, shares, rng, follow=0.9)
+        return stack([moved, shaken(self.layout, params, neutral, shaking, rng)]) if shaking else moved
+
+    def loosen(self, params: Params) -> Params:
+        """A sample cuts sequences, so it says little of how they begin."""
+        neutral = self._neutral(params)
+        return loosened(self.layout, params, neutral) | {"start": (params["start"] + neutral["start"]) / 2}
+
+    def _neutral(self, params: Params) -> Params:
+        return neutral_chain(params["transitions"]) | self.family.neutral()
 
     def _estimate(self, sample: Rows, shares: Array, rng: Generator, follow: float = 0.0) -> Params:
-        """Transitions are sticky, random, or those that the shares show, in turn; or mostly `follow` the shares."""
-        count, k, _ = shares.shape
         shares = obeying(self.family.allowed(sample), shares, sample.row_weights)
-        seen = self.simplex.tidy(shares[..., :-1] @ shares[..., 1:].mT + 1 / k)
-        leaving = 10 ** rng.uniform(-np.log10(np.diff(sample.offsets).max() + 2), -0.3, (count, 1, 1))
-        kinds = [seen, (1 - leaving) * np.eye(k) + leaving / k, rng.dirichlet(np.ones(k), (count, k))]
-        transitions = follow * seen + (1 - follow) * np.choose(np.arange(count)[:, None, None] % 3, kinds)
-        chain = {"start": np.full((count, k), 1 / k), "transitions": transitions}
-        return chain | estimate(self.family, sample, shares, rng)
+        chains = chains_for(shares, np.diff(sample.offsets).max(), follow, rng)
+        return chains | estimate(self.family, sample, shares, rng)
 
     def _lattice(self, params: Params, pieces: list[Piece], *, scaled: bool) -> Lattice:
         return Lattice(_chain(params), self.family.density(params), pieces, scaled=scaled)
@@ -174,19 +171,6 @@ class HiddenMarkov(Model):
     def simulate(self, params: Params, template: Rows, rng: Generator) -> dict[str, Array]:
         states = simulated_path(_chain(params), template.offsets, rng)
         return self.family.simulate(params, template, states, rng)
-
-
-def _span(most: float, rng: Generator) -> int:
-    """A number of steps whose logarithm is uniform."""
-    return int(np.exp(rng.uniform(np.log(2), np.log(max(most, 2)))))
-
-
-def _blurred(features: Array, k: int, rng: Generator) -> Array:
-    """Moving averages over a random span: lasting states may differ too little to show in single steps."""
-    n = features.shape[1]
-    steps, span = np.arange(n), _span(min(n / (4 * k), 500), rng)
-    sums = np.c_[np.zeros(len(features)), features.cumsum(1)]
-    return (sums[:, np.minimum(steps + span + 1, n)] - sums[:, np.maximum(steps - span, 0)]) / span**0.5
 
 
 def _chain(params: Params) -> Array:
