@@ -104,8 +104,8 @@ def test_the_reading_is_printed(run, tmp_path):
 
 def test_symbols_that_a_sample_lacks_do_not_spoil_its_optimum():
     rng = np.random.default_rng(0)
-    symbols = np.where(np.arange(20_000) // 50 % 2, *rng.choice([["a", "b", "b"], ["a", "c", "c"]], 20_000, axis=1))
-    symbols[rng.choice(20_000, 10, replace=False)] = list("qrstuvwxyz")
+    symbols = np.where(np.arange(40_000) // 50 % 2, *rng.choice([["a", "b", "b"], ["a", "c", "c"]], 40_000, axis=1))
+    symbols[rng.choice(40_000, 10, replace=False)] = list("qrstuvwxyz")
     result = emcli.fit("hmm", pd.DataFrame({"symbol": symbols}), k=2, starts=4).to_dict()
     assert result["fit"]["status"] == "converged"
     assert np.diag(result["parameters"]["transitions"]) == pytest.approx(0.98, abs=0.003)
