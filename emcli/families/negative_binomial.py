@@ -1,6 +1,7 @@
 """Counts with variance mean + dispersion · mean²."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -8,15 +9,25 @@ from numpy.random import Generator
 from emcli.data.batch import Array
 from emcli.data.rows import Rows
 from emcli.data.schema import Schema
+from emcli.data.survey import distinct_numbers
 from emcli.domains import Positive, Rate, log, pseudo_likelihood, ratio
-from emcli.families.linear import expected, figures, filled, for_each, standardised
-from emcli.families.overdispersion import mixed_over_gamma, scores, scoring_step
+from emcli.families.categorical import lookup
+from emcli.families.linear import expected, figures, for_each, standardised
+from emcli.families.overdispersion import mixed_over_gamma, scoring_step
 from emcli.families.rates import log_factorial, positive_means, require_counts, rounded
 from emcli.options import Options
 from emcli.params import Block, Fixed, Params, Stats
 from emcli.protocol import Density, Family, Tally
 
 _MEANS, _DISPERSIONS = "negative-binomial.means", "negative-binomial.dispersions"
+
+
+class _Block(NamedTuple):
+    codes: Array  # (rows, columns): places among the counts
+    counts: Array  # the distinct ones of each column, end to end
+    log_factorials: Array
+    columns: Array  # of the counts
+    firsts: Array  # of each column's counts
 
 
 class NegativeBinomial(Family):
@@ -34,14 +45,24 @@ class NegativeBinomial(Family):
             _DISPERSIONS: Block.by_column("dispersions", Positive(self.least), k, names),
         }
         self.labels = {("columns", name, "family"): "negative-binomial" for name in names}
-        self.fewest, self.width, self.cost = 2, 6 * k * len(names), 100.0 * k * len(names)
+        # The share of a block's counts that differ.
+        variety = np.minimum(figures(schema, names, "sd") / 200, 1).sum()
+        self.fewest, self.width, self.cost = 2, len(names) + int(6 * k * variety), k * (2 * len(names) + 100 * variety)
 
     def check(self, rows: Rows) -> None:
         require_counts(rows, self.columns)
 
-    def prepare(self, rows: Rows) -> tuple[Array, Array, Array]:
-        counts, observed = filled(rows, self.columns)
-        return counts, observed, log_factorial(counts).sum(0)
+    def prepare(self, rows: Rows) -> _Block:
+        """Counts repeat, and log Γ is dear. So each is a category, whose density is computed once."""
+        counts = rows.matrix(self.columns)
+        values = [distinct_numbers(np.r_[0, line[line >= 0]]) for line in counts]  # With 0, no column is without any.
+        bounds = np.cumsum([0, *map(len, values)])
+        codes = [
+            np.where(line >= 0, first + np.searchsorted(own, line), bounds[-1])
+            for line, own, first in zip(counts, values, bounds[:-1], strict=True)
+        ]
+        distinct, columns = np.concatenate(values), np.arange(len(values)).repeat(np.diff(bounds))
+        return _Block(np.stack(codes, 1).astype(np.uint32), distinct, log_factorial(distinct), columns, bounds[:-1])
 
     def features(self, rows: Rows) -> Array:
         return standardised(np.log1p(rows.matrix(self.columns)))
@@ -53,15 +74,17 @@ class NegativeBinomial(Family):
         means, dispersions = params[_MEANS], params[_DISPERSIONS]
         variance_ratios = 1 + means * dispersions
 
-        def density(block: tuple[Array, Array, Array]) -> tuple[Array, Tally]:
-            counts, observed, factorials = block
-            mixed, score = mixed_over_gamma(counts, means[..., None] * observed, 1 / dispersions[..., None])
+        def density(block: _Block) -> tuple[Array, Tally]:
+            counts, own_means = block.counts, means[..., block.columns]
+            mixed, score = mixed_over_gamma(counts, own_means, 1 / dispersions[..., block.columns])
+            logs, count = lookup("rows", mixed + log(own_means) * counts - block.log_factorials)(block.codes)
 
             def tally(posteriors: Array) -> Stats:
-                sums = np.stack([posteriors @ counts.T, posteriors @ observed.T], axis=-1)
-                return {_MEANS: sums / variance_ratios[..., None], _DISPERSIONS: scores(posteriors[:, :, None], score)}
+                terms = np.stack(np.broadcast_arrays(counts, 1.0, score, score**2), axis=-1)
+                sums = np.add.reduceat(count(posteriors)["rows"][..., None] * terms, block.firsts, axis=2)
+                return {_MEANS: sums[..., :2] / variance_ratios[..., None], _DISPERSIONS: sums[..., 2:]}
 
-            return mixed.sum(2) + log(means) @ counts - factorials, tally
+            return logs, tally
 
         return density
 
