@@ -51,15 +51,12 @@ class LatentRegression(Mixture):
         shares = self._rematched(params, sample, self.nominal[rng.integers(len(self.nominal))], rng)
         return others and stack([self._estimate(sample, shares[None], rng), others])
 
-    @np.errstate(all="ignore")
     def _rematched(self, params: Params, sample: Rows, name: str, rng: Generator) -> Array:
         """Shares (k, rows). Each category of a predictor has a level for each class, and an optimum may have given
         them to the wrong classes. While the other terms stand still, all categories can try other ways at once."""
         codes, weights = np.maximum(sample.columns[name], 0), sample.unit_weights
-        block, log_prior = (
-            self.family.prepare(sample),
-            self.membership.density(params)(self.membership.prepare(sample))[0],
-        )
+        block, membership = self.family.prepare(sample), self.membership
+        log_prior = membership.density(params)(membership.prepare(sample))[0]
         key, still = self.regression.predictor.key, self.regression.other_terms(name)
 
         def weigh(params: Params) -> tuple[Array, Array, Tally]:
@@ -67,11 +64,11 @@ class LatentRegression(Mixture):
             posteriors, log_posteriors = softmax(joint := logs + log_prior)
             return (joint.max(1) - log_posteriors.max(1)) * weights, posteriors * weights, tally
 
-        values, shares, tally = weigh(params)
+        values, shares, tally_here = weigh(params)
         best, highest = shares[0], np.bincount(codes, values[0])
         for _ in range(_MATCHINGS):
             orders = rng.random((self.k, len(highest))).argsort(0)
-            trial, stats = params, weigh(params)[2](np.take_along_axis(best, orders[:, codes], 0)[None])
+            trial, stats = params, tally_here(np.take_along_axis(best, orders[:, codes], 0)[None])
             for _ in range(_MATCHING_STEPS):
                 trial = trial | {key: self.family.maximize(trial, stats, {key: still})[key]}
                 values, shares, tally = weigh(trial)

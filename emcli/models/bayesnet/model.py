@@ -27,7 +27,8 @@ from emcli.protocol import Inference, Model, Plan
 
 _KEY = "tables"
 _NEVER = 1e-6  # an expected count that is nothing but what convergence has left
-_WHOLE, _PLENTY = 0.2, 20  # of the rows, and rows for each entry of a table
+_FEW_GAPS = 0.3  # of a column; so any two are often seen together, however the gaps lie
+_PLENTY = 20  # rows for each entry of a table
 _RUN = 2_000_000  # posteriors that are held at once
 _START_NUMBERS = 20_000_000  # in the tables of all the starts
 
@@ -52,10 +53,13 @@ class BayesNet(Model):
         self.pseudo_counts = options.prior * self.margins * network.by_entry(np.divide(network.sizes, network.lengths))
         self.has_prior = options.prior > 0
         self.n = max(1.0, *(schema[name].observed for name in self.columns))
-        # Where every table has many rows that show all its members, their proportions lie on the one hill.
-        whole = np.array([np.prod(1 - self.gaps[list(family)]) for family in network.families])
-        plenty = (whole > _WHOLE) & (whole * self.n > _PLENTY * np.array(network.lengths))
-        self.settled = bool((plenty | (whole == 1)).all())
+
+    @cached_property
+    def settled(self) -> bool:
+        """Whether every table has many rows that show all its members. Their proportions then lie on the one hill."""
+        whole = np.array([np.prod(1 - self.gaps[list(family)]) for family in self.network.families])
+        plenty = whole * self.n > _PLENTY * np.array(self.network.lengths)
+        return bool(self.gaps.max() < _FEW_GAPS and (plenty | (whole == 1)).all())
 
     def _share_missing(self, name: str) -> float:
         column = self.schema.get(name)
