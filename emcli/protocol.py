@@ -86,8 +86,8 @@ class Model(Protocol):
     def expect(self, params: Params, shard: Any) -> Stats:
         """Expected statistics. Among them: "value", the objective; "n", the observations; "sizes", if it has any."""
 
-    def nat(self, stats: Stats) -> float:
-        """How much of one start's objective is worth one unit of log-likelihood."""
+    def nat(self, objective: float, n: float) -> float:
+        """How much of such an objective of `n` observations is worth one unit of log-likelihood."""
         return 1.0
 
     def prior(self, params: Params) -> Stats:

@@ -33,6 +33,7 @@ class Run:
     params: Params
     stats: Stats = field(default_factory=dict)
     steps: list[Step] = field(default_factory=list)
+    n: float = 0.0  # observations
     passes: int = 0
     status: str = "climbing"  # then converged, max_iter, degenerate or abandoned
     flaw: str | None = None
@@ -44,10 +45,6 @@ class Run:
     @property
     def objective(self) -> float:
         return self.steps[-1].objective
-
-    @property
-    def n(self) -> float:
-        return float(self.stats["n"][0])
 
     @property
     def iterations(self) -> int:
@@ -119,16 +116,17 @@ class _Party:
         self.problem, self.runs, self.rules = problem, runs, rules
         self.unjudged: list[Run] = []
         self.passes = 0
-        bookmark = runs[0].bookmark
+        bookmark = runs[0].bookmark if len(runs) == 1 else None
         self.here = bookmark[0] if bookmark else problem.evaluate(stack([run.params for run in runs]))
         self.paces = [bookmark[1]] if bookmark else [Pace(objective) for objective in self.here.objective.tolist()]
-        self.scale = problem.model.plan.unit * float(self.here.stats["n"][0])
+        n = float(self.here.stats["n"][0])
+        self.scale = problem.model.plan.unit * n
         self.enough = rules.tol * self.scale
         self.accelerator = None
         if rules.accelerate and problem.model.plan.smooth and rules.max_iter:
             self.accelerator = Accelerator(problem, self.here, [run.memory for run in runs], self.enough)
         for run, pace in zip(runs, self.paces, strict=True):
-            run.status = "climbing" if pace.objective > -inf else "degenerate"
+            run.n, run.status = n, "climbing" if pace.objective > -inf else "degenerate"
         if not bookmark:
             self._record([not run.steps for run in runs])
         self._retire()
@@ -213,7 +211,7 @@ class _Party:
         last = self.here.take(ended) if going else self.here
         for place, index in enumerate(ended):
             run, own = self.runs[index], slice(place, place + 1)
-            run.memory = self.accelerator.recall(index) if self.accelerator and run.status == "converged" else None
+            run.memory = self.accelerator.recall(index) if self.accelerator and run.status != "degenerate" else None
             run.params, run.stats, run.bookmark = take(last.params, own), take(last.stats, own), None
             self.unjudged.append(run)
         self.runs, self.paces = [self.runs[index] for index in going], [self.paces[index] for index in going]

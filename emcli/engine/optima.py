@@ -35,15 +35,12 @@ class Optima:
             return False
         return all(abs(a - b) < a / 10 for a, b in zip(_shares(higher), _shares(lower), strict=True))
 
-    def on_top(self, ranked: list[Run]) -> int:
-        """How many starts are on the hill of the best, if that is sound."""
-        return sum(run.copies for run in ranked if self.same_hill(ranked[0], run)) if ranked[0].sound else 0
-
-    def promising(self, trial: list[Run], places: int) -> list[Run]:
-        """The runs of a trial, in the order in which they deserve a place in the final."""
-        ranked = self.ranked(trial)
+    def promising(self, trial: list[Run], places: int, entered: int) -> list[Run]:
+        """The runs that are left after a trial, in the order in which they deserve a place in the final."""
+        if not (ranked := self.ranked(trial)):
+            return []
         # Where most starts arrive at one top so soon, those that lag far behind are on their way to it, or to less.
-        if (top := ranked[0]).sound and top.status == "converged" and 2 * top.copies >= len(trial):
+        if (top := ranked[0]).sound and top.status == "converged" and 2 * top.copies >= entered:
             ranked = [run for run in ranked if top.objective - run.objective < self._luck(top)]
         return _unlike_first(ranked, places)
 
@@ -59,12 +56,16 @@ class Optima:
     def surprised(self, before: Run, after: Run) -> bool:
         """Whether more data fits far worse than the sample did, as when that missed a rare and distant cluster."""
         shortfall = before.objective - after.objective * before.n / after.n
-        chance = self._luck(before) + 6 * before.n**0.5 * self.problem.model.nat(before.stats)
+        chance = self._luck(before) + 6 * before.n**0.5 * self.problem.model.nat(before.objective, before.n)
         return not before.sound or shortfall > chance
+
+    def slack(self, run: Run) -> float:
+        """How far behind a run may be that differs from this one only by what the two make of noise."""
+        return (10 + 2 * self.problem.layout.n_parameters**0.5) * self.problem.model.nat(run.objective, run.n)
 
     def _luck(self, run: Run) -> float:
         """How far ahead chance can put one optimum of a sample."""
-        return (10 + self.problem.layout.n_parameters / 2) * self.problem.model.nat(run.stats)
+        return (10 + self.problem.layout.n_parameters / 2) * self.problem.model.nat(run.objective, run.n)
 
 
 def _unlike_first(ranked: list[Run], places: int) -> list[Run]:

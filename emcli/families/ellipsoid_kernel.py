@@ -1,6 +1,6 @@
 """A pass of a multivariate Gaussian: both halves work on residuals and skip the zeros of a triangle.
 
-`tiles` is (tiles, d, 16): the rows, sixteen at a time. Row i's missing cells are cells[cell_offsets[i] :
+Row i's missing cells are cells[cell_offsets[i] :
 cell_offsets[i + 1]], each a row, a column, and the place of its residual in fills (components, cells).
 
 `fixed` is d where that is so small that the loops' overhead would be most of the work, and 0 otherwise.
@@ -12,8 +12,8 @@ from numba import njit
 
 from emcli.runtime.compiled import JIT
 from emcli.runtime.lanes import flat, lanes, on_stack, store, total
+from emcli.runtime.tiles import CHUNK, TILE
 
-TILE, CHUNK = 16, 128  # as in ellipsoids.py
 _NEGLIGIBLE = 1e-18
 _SPARSE_FROM = 6  # With this many columns, it pays to pick out the rows that a component has a share in.
 _load16, _splat16 = lanes(TILE)
@@ -102,7 +102,7 @@ def moments() -> Any:
     ) -> float:  # fmt: skip
         """Σ weight · (1, e)(1, e)ᵀ, into out (components, d + 1, d + 1).
 
-        work (2, d + 4, 128) and sums (d + 4, d + 4, 4) are zeros, and `chosen` has room for every row.
+        work (2, d + 4, CHUNK) and sums (d + 4, d + 4, 4) are zeros, and `chosen` has room for every row.
         """
         d, (components, rows) = tiles.shape[1], weights.shape
         x, e, weighted, lower = flat(tiles), flat(work[0]), flat(work[1]), flat(sums[2:])

@@ -1,6 +1,5 @@
 """Rows seen from each component of an elliptical family: exact however tight it is, and with gaps summed out."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,9 +8,9 @@ import numpy as np
 from emcli.data.batch import Array
 from emcli.families.linalg import whiten
 from emcli.runtime.compiled import kernel
+from emcli.runtime.tiles import CHUNK, aligned, tiled
 
 LOG_2PI = float(np.log(2 * np.pi))
-_TILE, _CHUNK = 16, 128  # as in the kernel
 _NARROW = 2  # columns, for which the kernels are specialised
 _KERNELS = "emcli.families.ellipsoid_kernel"
 _complete = kernel("emcli.families.gaps_kernel", "complete")
@@ -98,27 +97,11 @@ class Residuals:
         if self._fixed:
             kernel(_KERNELS, "narrow_moments", d)(self.points.tiles, self.ellipsoids.means, weights, sums)
         else:
-            work = np.empty(flat[1], np.intp), _aligned(2, d + 4, _CHUNK), _aligned(d + 4, d + 4, 4)
+            work = np.empty(flat[1], np.intp), aligned(2, d + 4, CHUNK), aligned(d + 4, d + 4, 4)
             kernel(_KERNELS, "moments")(*self._common, weights, *work, sums)
         if self.points.gaps:
             _add_uncertainty(*self._gaps(), np.ascontiguousarray(posteriors).reshape(flat), sums)
         return sums.reshape(*self.shape[:2], d + 1, d + 1)
-
-
-def tiled(values: Array) -> Array:
-    """From (d, rows) to (tiles, d, 16), which a kernel reads straight through. Zeros fill the last tile."""
-    (d, n), whole = values.shape, values.shape[1] // _TILE
-    tiles = _aligned(-(-n // _TILE), d, _TILE)
-    tiles[:whole] = values[:, : whole * _TILE].reshape(d, whole, _TILE).swapaxes(0, 1)
-    tiles[whole:, :, : n % _TILE] = values[:, whole * _TILE :]
-    return tiles
-
-
-def _aligned(*shape: int) -> Array:
-    """Zeros that begin on a cache line, so that no vector straddles two."""
-    room = np.zeros(math.prod(shape) + 8)
-    first = -room.ctypes.data % 64 // 8
-    return room[first : first + len(room) - 8].reshape(shape)
 
 
 def unpacked(moments: Array) -> tuple[Array, Array, Array]:

@@ -60,7 +60,7 @@ def spikes(
     flat = ~is_positive(excess) if full else ((excess < 0) & ~exempt).any(-1)
     tests = [
         (sizes < fewest - _SLACK, f"has fewer than {fewest} rows, as when it takes an outlier for itself"),
-        ((sizes < max(10, 2 * (d + 1))) & flat, "is a narrow spike on a few rows"),
+        ((sizes < max(10, 2 * (d + 1), 4 * (dimension or 0) - 10)) & flat, "is a narrow spike on a few rows"),
     ]
     for j, (name, column) in enumerate(columns.items()):
         graded = k > 1 and column.gap < column.high - column.low

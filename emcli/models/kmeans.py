@@ -15,15 +15,16 @@ from emcli.data.schema import Schema, having
 from emcli.data.shards import Shards
 from emcli.domains import Real, ratio
 from emcli.errors import InputError
-from emcli.families.ellipsoids import tiled
 from emcli.families.linear import figures, filled
 from emcli.models.posteriors import component_names, label_column
-from emcli.models.starts import nearest, obeying, spread_seeds, varied_shares
+from emcli.models.starts import nearest, obeying, spread_seeds
+from emcli.models.variations import by_inertia, varied_shares
 from emcli.monitor import Monitor
 from emcli.options import Options
 from emcli.params import Block, Fixed, Layout, Params, Path, Stats
 from emcli.protocol import Inference, Model, Plan, Recipe
 from emcli.runtime.compiled import kernel
+from emcli.runtime.tiles import tiled
 
 _assign = kernel("emcli.models.kmeans_kernel", "assign")
 _NO_LABELS = np.empty(0, np.int64)
@@ -75,7 +76,8 @@ class KMeans(Model):
         if self.k == 1:
             return None
         shares = (self._labels(params, sample) == np.arange(self.k)[:, None]) * sample.unit_weights
-        return self._centers(sample, varied_shares(filled(sample, self.columns, self.center)[0], shares, 0, count, rng))
+        features = filled(sample, self.columns, self.center)[0]
+        return self._centers(sample, varied_shares(features, shares, 0, count, rng, by_inertia))
 
     def _centers(self, sample: Rows, shares: Array) -> Params:
         values, observed = filled(sample, self.columns, self.center)
@@ -103,8 +105,8 @@ class KMeans(Model):
             inertia[widest] /= 4
         return {"centers": centers}
 
-    def nat(self, stats: Stats) -> float:
-        return -2 * float(stats["value"][0] / stats["seen"][0].sum())
+    def nat(self, objective: float, n: float) -> float:
+        return -2 * objective / (n * len(self.columns) or 1)
 
     def gradient(self, params: Params, stats: Stats) -> Params:
         return {"centers": 2 * (stats["sums"] - stats["seen"] * (params["centers"] - self.center))}

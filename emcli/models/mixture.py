@@ -20,13 +20,14 @@ from emcli.families.design import require_independent
 from emcli.families.membership import membership_of
 from emcli.families.product import Product
 from emcli.models.posteriors import component_names, label_column, normalize, posterior_columns
-from emcli.models.starts import estimate, fresh_shares, obeying, varied_shares
+from emcli.models.shaking import has_many_zeros, loosened, shaken
+from emcli.models.starts import estimate, fresh_shares, obeying
+from emcli.models.variations import varied_shares
 from emcli.monitor import Monitor
 from emcli.options import Options
-from emcli.params import Fixed, Layout, Params, Path, Stats, add, n_starts
+from emcli.params import Fixed, Layout, Params, Path, Stats, add, n_starts, stack
 from emcli.protocol import Density, Family, Flaws, Inference, Model, Plan, Recipe, Tally, largest_first
 
-_LOOSENESS = 1e-3
 _CACHE = 90_000  # numbers in a block's working arrays
 
 
@@ -57,7 +58,7 @@ class Mixture(Model):
         self.layout, self.labels = Layout(self.whole.blocks), {**membership.labels, **family.labels}
         self.plan = Plan(
             cost=self.whole.cost + 3 * self.k + 2,
-            sample=max(2000, 20 * self.k * family.fewest),
+            sample=max(2000, 20 * self.k * family.fewest, 20 * self.layout.n_parameters // len(family.columns)),
             starts=200 if self.k > 1 else 1,
             exact=self.whole.exact,
             outcomes=np.inf if self.whole.given or family.label else family.outcomes,
@@ -96,18 +97,14 @@ class Mixture(Model):
             return None
         sample = self._usable(sample)
         shares = np.hstack([posteriors for _, _, posteriors in self._classify(params, sample)]) * sample.unit_weights
-        return self._estimate(
-            sample, varied_shares(self._features(sample), shares, self.family.fewest, count, rng), rng
-        )
+        neutral = self.family.neutral()
+        shaking = count // 2 * has_many_zeros(self.layout, params, neutral)
+        shares = varied_shares(self._features(sample), shares, self.family.fewest, count - shaking, rng)
+        moved = self._estimate(sample, shares, rng)
+        return stack([moved, shaken(self.layout, params, neutral, shaking, rng)]) if shaking else moved
 
     def loosen(self, params: Params) -> Params:
-        """A probability of 0 or 1, or a rate of 0, moves a little toward its value in all the data."""
-        loose, neutral = dict(params), self.whole.neutral()
-        for name, block in self.layout.blocks.items():
-            values = params[name]
-            if block.domain.rooted and (edge := (values < 1e-9 * neutral[name]) | (abs(values - 1) < 1e-12)).any():
-                loose[name] = block.domain.tidy(values + _LOOSENESS * edge * (neutral[name] - values))
-        return loose
+        return loosened(self.layout, params, self.whole.neutral())
 
     def _features(self, sample: Rows) -> Array:
         return _by_case(np.add, self.family.features(sample), sample) / np.diff(sample.offsets)

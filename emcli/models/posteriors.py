@@ -9,6 +9,7 @@ from emcli.data.schema import Schema
 from emcli.errors import InputError, counted
 from emcli.options import Options
 from emcli.runtime.compiled import kernel
+from emcli.runtime.tiles import TILE
 
 _softmax = kernel("emcli.models.softmax_kernel", "softmax")
 
@@ -23,7 +24,7 @@ def normalize(joint: Array, log_prior: Array, weights: Array) -> Array:
         joint += log_prior
         log_prior = np.zeros((starts, k, 1))
     totals = np.empty((starts, rows))
-    _softmax(joint, log_prior.ravel(), weights, totals, np.zeros((k + 2, 16)))
+    _softmax(joint, log_prior.ravel(), weights, totals, np.zeros((k + 2, TILE)))
     return totals
 
 

@@ -13,9 +13,9 @@ from numpy.polynomial import Chebyshev, Polynomial
 
 from emcli.runtime.compiled import JIT
 from emcli.runtime.lanes import exponent, flat, lanes, past, power_of_two, store, where_less
+from emcli.runtime.tiles import TILE
 
-_WIDTH = 16
-_load, _splat = lanes(_WIDTH)
+_load, _splat = lanes(TILE)
 
 _LN_2 = math.log(2)
 _ROUNDER = 1.5 * 2**52  # Adding it and taking it off again rounds to a whole number.
@@ -58,21 +58,21 @@ def softmax() -> Any:
     def run(joint: Any, offsets: Any, weights: Any, totals: Any, work: Any) -> float:
         """In place, exp(joint + offsets) scaled to sum over k to each row's weight; `totals` gets each sum's log.
 
-        joint is (starts, k, rows) and offsets (starts × k). The last few rows are copied to work, (k + 2, 16).
+        joint is (starts, k, rows) and offsets (starts × k). The last few rows are copied to work, (k + 2, TILE).
         """
         starts, k, rows = joint.shape
         for s in range(starts):
             offset = past(flat(offsets), s * k)
-            for first in range(0, rows, _WIDTH):
+            for first in range(0, rows, TILE):
                 left = rows - first
                 x, at, stride = flat(joint), s * k * rows + first, rows
                 weight, total = past(flat(weights), first), past(flat(totals), s * rows + first)
-                if left < _WIDTH:
+                if left < TILE:
                     for i in range(left):
                         work[k, i] = weights[first + i]
                         for c in range(k):
                             work[c, i] = joint[s, c, first + i]
-                    x, at, stride, weight, total = flat(work), 0, _WIDTH, flat(work[k]), flat(work[k + 1])
+                    x, at, stride, weight, total = flat(work), 0, TILE, flat(work[k]), flat(work[k + 1])
 
                 top, mass = _splat(-1e300), _splat(0.0)
                 for c in range(k):
@@ -87,7 +87,7 @@ def softmax() -> Any:
                     store(x, at + c * stride, _load(x, at + c * stride) * scale)
                 store(total, 0, top + _log(mass))
 
-                for i in range(left if left < _WIDTH else 0):
+                for i in range(left if left < TILE else 0):
                     totals[s, first + i] = work[k + 1, i]
                     for c in range(k):
                         joint[s, c, first + i] = work[c, i]

@@ -3,6 +3,8 @@
 Shares are (starts, k, rows), and features (features, rows).
 """
 
+import math
+
 import numpy as np
 from numpy.random import Generator
 
@@ -15,6 +17,7 @@ from emcli.protocol import Family
 
 _MOST_WHITENED = 300  # features
 _NEWTON_STEPS = 3
+_WIDE, _SETTLING_STEPS = 8, 5
 
 
 def fresh_shares(features: Array, weights: Array, k: int, fewest: int, count: int, rng: Generator) -> Array:
@@ -31,37 +34,16 @@ def fresh_shares(features: Array, weights: Array, k: int, fewest: int, count: in
     shares = np.empty((count, k, len(weights)))
     for turn, kind in enumerate(kinds[:count]):
         shares[turn :: len(kinds)] = kind(len(shares[turn :: len(kinds)]))
+    if len(features) >= _WIDE:
+        shares[0] = _settled(features, shares[0], weights)
     return shares
 
 
-def varied_shares(features: Array, shares: Array, fewest: int, count: int, rng: Generator) -> Array:
-    """From one optimum's shares (k, rows): a component gives up its rows, and comes back as half of another or as a
-    small one somewhere else. Redundant components go more often, and wide ones are split more often."""
-    k, n = shares.shape
-    sizes, weights = shares.sum(1) + 1e-12, shares.sum(0)
-    centers = shares @ features.T / sizes[:, None]
-    distances = squared_distances(centers, features)
-    merging = squared_distances(centers, centers.T) / np.add.outer(1 / sizes, 1 / sizes) + np.diag(np.full(k, np.inf))
-    by_redundancy, by_width = np.argsort(merging.min(1)), np.argsort(-np.vecdot(shares, distances))
-    misfit = (shares * distances).sum(0) + 1e-12 * weights
-    varied = np.repeat(shares[None], count, axis=0)
-    for turn, new in enumerate(varied):
-        gone = by_redundancy[(rng.geometric(0.3) - 1) % k]
-        others = np.flatnonzero(np.arange(k) != gone)
-        new[gone] = 0
-        new[others[distances[others].argmin(0)], np.arange(n)] += 1e-9 * weights
-        new *= ratio(weights, new.sum(0))
-        if turn % 2 == 0:
-            split = by_width[by_width != gone][(rng.geometric(0.3) - 1) % (k - 1)]
-            moved = new[split] * _one_side(features, new[split], rng)
-            new[split] -= moved
-            new[gone] = moved
-        else:
-            seed = pick(misfit if turn % 4 == 1 else weights, (), rng)
-            near = _closest(squared_distances(features.T[seed], features), fewest, n / k, rng)
-            new[:, near] = 0
-            new[gone, near] = weights[near]
-    return varied
+def _settled(features: Array, shares: Array, weights: Array) -> Array:
+    """A few steps of k-means. With many columns, EM stays close to the shares that it is given."""
+    for _ in range(_SETTLING_STEPS):
+        shares = nearest(squared_distances(ratio(shares @ features.T, shares.sum(1)[:, None]), features)) * weights
+    return shares
 
 
 def estimate(family: Family, sample: Rows, shares: Array, rng: Generator) -> Params:
@@ -93,36 +75,40 @@ def whitened(features: Array) -> Array:
     return (vectors[:, kept] / np.sqrt(values[kept])).T @ features if kept.any() else features
 
 
-def squared_distances(points: Array, features: Array) -> Array:
-    """From points (..., features) to every row."""
+def squared_distances(points: Array, features: Array, norms: Array | None = None) -> Array:
+    """From points (..., features) to every row. `norms` are the rows' squared lengths, if they are at hand."""
     distances = (-2 * points.reshape(-1, len(features)) @ features).reshape(*points.shape[:-1], -1)
     distances += np.vecdot(points, points)[..., None]
-    distances += np.einsum("fn,fn->n", features, features)
+    distances += np.einsum("fn,fn->n", features, features) if norms is None else norms
     return np.maximum(distances, 0, out=distances)
 
 
 def pick(weights: Array, shape: tuple[int, ...], rng: Generator) -> Array:
     """Rows in proportion to their weights."""
     ladder = weights.cumsum()
-    return np.minimum(np.searchsorted(ladder, ladder[-1] * rng.random(shape), side="right"), len(weights) - 1)
+    return np.minimum(ladder.searchsorted(ladder[-1] * rng.random(shape), side="right"), len(weights) - 1)
 
 
 def spread_seeds(features: Array, weights: Array, k: int, count: int, rng: Generator) -> Array:
     """Greedy k-means++. Returns the squared distances from each seed to each row."""
-    distances, each = np.empty((count, k, len(weights))), np.arange(count)
-    distances[:, 0] = closest = squared_distances(features.T[pick(weights, (count,), rng)], features)
+    distances, each, norms = (
+        np.empty((count, k, len(weights))),
+        np.arange(count),
+        np.einsum("fn,fn->n", features, features),
+    )
+    distances[:, 0] = least = squared_distances(features.T[pick(weights, (count,), rng)], features, norms)
     for seed in range(1, k):
-        trials = np.array([pick(line * weights, (2 + int(np.log(k)),), rng) for line in closest])
-        to_trials = squared_distances(features.T[trials], features)
-        distances[:, seed] = to_trials[each, (np.minimum(to_trials, closest[:, None]) @ weights).argmin(1)]
-        closest = np.minimum(closest, distances[:, seed])
+        trials = np.array([pick(line * weights, (2 + int(math.log(k)),), rng) for line in least])
+        to_trials = squared_distances(features.T[trials], features, norms)
+        distances[:, seed] = to_trials[each, (np.minimum(to_trials, least[:, None]) @ weights).argmin(1)]
+        least = np.minimum(least, distances[:, seed])
     return distances
 
 
 def nearest(distances: Array) -> Array:
     """Equally near components share a row."""
-    shares = distances == distances.min(1, keepdims=True)
-    return shares / shares.sum(1, keepdims=True)
+    shares = distances == distances.min(-2, keepdims=True)
+    return shares / shares.sum(-2, keepdims=True)
 
 
 def _subsets(weights: Array, k: int, size: int, count: int, rng: Generator) -> Array:
@@ -133,19 +119,10 @@ def _subsets(weights: Array, k: int, size: int, count: int, rng: Generator) -> A
 
 def _neighbourhoods(features: Array, weights: Array, k: int, fewest: int, count: int, rng: Generator) -> Array:
     distances = squared_distances(features.T[pick(weights, (count, k), rng)], features)
-    return np.array([_closest(each, fewest, len(weights) / k, rng) for each in distances]) * np.minimum(weights, 1)
+    return np.array([closest(each, fewest, len(weights) / k, rng) for each in distances]) * np.minimum(weights, 1)
 
 
-def _closest(distances: Array, fewest: int, most: float, rng: Generator) -> Array:
+def closest(distances: Array, fewest: int, most: float, rng: Generator) -> Array:
     """The nearest rows, of a number between the two whose logarithm is uniform."""
-    size = min(int(np.exp(rng.uniform(*np.log([fewest + 1, max(most, fewest + 1)])))), distances.shape[-1] - 1)
+    size = min(int((fewest + 1) * max(most / (fewest + 1), 1) ** rng.random()), distances.shape[-1] - 1)
     return distances <= np.partition(distances, size, axis=-1)[..., size : size + 1]
-
-
-def _one_side(features: Array, shares: Array, rng: Generator) -> Array:
-    """The rows on one side of a component's centre, along a random direction drawn toward its longest axis."""
-    centred = features - (features @ shares / max(shares.sum(), 1e-300))[:, None]
-    heights = rng.standard_normal(len(features)) @ centred
-    for _ in range(rng.integers(4)):
-        heights = centred @ (shares * heights) @ centred
-    return heights > 0

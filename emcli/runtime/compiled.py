@@ -3,8 +3,8 @@
 Importing numba and reading its cache takes longer than most whole fits. So a kernel's machine code is kept in the
 user's cache folder, and later runs load it with llvmlite alone. A kernel is a module-level function that returns a
 numba function (its arguments are compile-time constants). That function takes C-ordered arrays and numbers, returns
-a float, and neither allocates nor raises. It runs without the GIL and without bounds checks. Its helpers stay in its
-file or in lanes.py, because the cache is keyed by the text of those.
+a float, and neither allocates nor raises. It runs without the GIL and without bounds checks. What it uses stays in its
+file, lanes.py or tiles.py, because the cache is keyed by the text of those.
 """
 
 import contextlib
@@ -31,7 +31,7 @@ Signature = tuple[tuple[np.dtype, int, bool], ...]
 _kind = attrgetter("dtype", "ndim", "flags.c_contiguous")
 _Entry = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.py_object)
 _loading = threading.Lock()  # LLVM is not thread-safe
-_SHARED = (__name__, "emcli.runtime.compiler", "emcli.runtime.lanes")
+_SHARED = (__name__, "emcli.runtime.compiler", "emcli.runtime.lanes", "emcli.runtime.tiles")
 
 
 @cache

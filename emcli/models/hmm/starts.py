@@ -5,7 +5,8 @@ from numpy.random import Generator
 
 from emcli.data.batch import Array
 from emcli.domains import Simplex
-from emcli.models.starts import fresh_shares, pick, varied_shares
+from emcli.models.starts import fresh_shares, pick
+from emcli.models.variations import varied_shares
 from emcli.params import Params
 
 _RARELY = 1e-3  # A state that a sample never leaves may be left elsewhere.
