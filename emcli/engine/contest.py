@@ -11,7 +11,8 @@ from emcli.params import Params, n_starts, take
 
 TRIAL_STEPS, _TRIAL_TOL = 20, 1e-6
 _LEAPING_STEPS = 14  # of a trial with acceleration
-_DEAR_PASS = 1e6  # nanoseconds
+_PASSES_TO_MAKE = 3  # what it costs to make a start
+DEAR_PASS = 2e6  # nanoseconds
 
 
 @dataclass
@@ -23,8 +24,9 @@ class Contest:
     failed: int = 0
     spent: float = 0.0  # rough nanoseconds
 
-    def enter(self, starts: Params) -> list[Run]:
+    def enter(self, level: Level, starts: Params) -> list[Run]:
         self.tried += n_starts(starts)
+        self.spent += n_starts(starts) * _PASSES_TO_MAKE * level.problem.cost
         return [Run(take(starts, slice(index, index + 1))) for index in range(n_starts(starts))]
 
     def hold(
@@ -53,21 +55,27 @@ class Contest:
         for step, climbing in enumerate(self._climb(level, runs, rules)):
             self.monitor.progress(f"Trying {len(runs)} starts", min(step, steps), steps)
             if level.thrifty and step >= 2:
-                bar = rival or sorted(runs, key=lambda run: -run.objective)[places - 1]
+                ahead = sorted(runs, key=lambda run: -run.objective)[:places]
+                bar = rival or next((run for run in ahead if run.status == "converged"), ahead[-1])
                 _abandon(climbing, bar.objective - self.optima.slack(bar), 1, 15)
 
     def finish(self, level: Level, runs: list[Run], last: bool = False, rival: Run | None = None) -> list[Run]:
-        """Climb to the top, but give up on runs that cannot catch a sound one that has arrived."""
-        patience, horizon = (12, 100) if level.problem.cost < _DEAR_PASS else (5, 20)
+        """Climb to the top, but give up on runs that cannot catch a sound one that has arrived. Where a pass is
+        dear, one that is still climbing will do, and the others go on if it ends unsound."""
+        dear = level.problem.cost > DEAR_PASS
+        patience, horizon = (5, 20) if dear else (12, 100)
         for step, climbing in enumerate(self._climb(level, runs, level.rules)):
             if last and len(runs) == 1:
                 self.follow(runs[0])
                 continue
             self.monitor.progress(f"Climbing from the best {len(runs)} starts", len(runs) - len(climbing), len(runs))
-            arrived = [run for run in [*runs, rival] if run and run.status == "converged" and run.sound]
-            if arrived and step >= patience:
-                _abandon(climbing, max(run.objective for run in arrived), patience, horizon)
-        self.failed += sum(not run.sound for run in runs)
+            ahead = [run for run in [*runs, rival] if run and run.status == "converged" and run.sound]
+            if (ahead := ahead + climbing * (dear and step >= 4 * patience)) and step >= patience:
+                _abandon(climbing, max(run.objective for run in ahead), patience, horizon)
+        given_up = [run for run in runs if run.status == "abandoned" and run.sound]
+        if given_up and not rival and not any(run.sound for run in runs if run not in given_up):
+            self.finish(level, given_up)
+        self.failed += sum(not run.sound for run in runs if run not in given_up)
         return runs
 
     def _climb(self, level: Level, runs: list[Run], rules: Rules) -> Iterator[list[Run]]:

@@ -42,9 +42,9 @@ class Levels:
     rng: Generator
 
     def __iter__(self) -> Iterator[Level]:
-        plan = self.problem.model.plan
+        plan, rows = self.problem.model.plan, self.problem.size
         size = first = plan.sample and max(plan.sample, int(_CHEAP_PASS / plan.cost))
-        while size and 2 * size < self.problem.size and (size == first or size <= self._largest_sample):
+        while size and (2 * size < rows if size == first else 3 * size < rows and size <= self._largest_sample):
             yield self.sampled(size)
             size *= _GROWTH
         yield self.whole(size and 2 * size)

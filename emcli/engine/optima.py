@@ -53,6 +53,9 @@ class Optima:
                 near.append(run)
         return near
 
+    def crowded(self, ranked: list[Run]) -> bool:
+        return any(ranked[0].objective - run.objective < self.slack(run) for run in self.in_doubt(ranked)[1:])
+
     def surprised(self, before: Run, after: Run) -> bool:
         """Whether more data fits far worse than the sample did, as when that missed a rare and distant cluster."""
         shortfall = before.objective - after.objective * before.n / after.n

@@ -12,7 +12,7 @@ from numpy.random import Generator
 
 from emcli.data.rows import Rows
 from emcli.data.shards import Shards
-from emcli.engine.contest import TRIAL_STEPS, Contest
+from emcli.engine.contest import DEAR_PASS, TRIAL_STEPS, Contest
 from emcli.engine.iterate import Rules, Run
 from emcli.engine.levels import Level, Levels
 from emcli.engine.optima import Optima
@@ -58,12 +58,12 @@ class Search:
 
     @np.errstate(all="ignore")
     def run(self) -> Outcome:
-        contest = self.contest
-        own = contest.enter(self._own_start(self.given)) if self.given else []
+        contest, whole = self.contest, self.levels.whole()
+        own = contest.enter(whole, self._own_start(self.given)) if self.given else []
         others = self.starts - len(own) if self.starts else 0 if own else None
         contenders = [] if others == 0 else self._search(others, alone=not own)
         if own:
-            contenders = self.optima.ranked(contest.finish(self.levels.whole(), own, not others) + contenders)
+            contenders = self.optima.ranked(contest.finish(whole, own, not others) + contenders)
         self.follow(best := contenders[0])
         return Outcome(best, {"run": contest.tried, "at_best": best.copies, "failed": contest.failed})
 
@@ -76,7 +76,7 @@ class Search:
                 carried, last = [*map(self._carried, doubted)], alone and level.whole and not varied
                 contenders = self.optima.ranked(self.contest.finish(level, carried, last))
                 # The search goes on only where more data has not settled it.
-                unsettled = len(self.optima.in_doubt(contenders)) > 1 or not contenders[0].sound
+                unsettled = len(self.optima.in_doubt(contenders)) > 1 or not all(run.sound for run in contenders)
                 unsettled |= depth > 1 and len(doubted) > 1
                 varied &= unsettled or self.optima.surprised(doubted[0], contenders[0])
             if not contenders or (varied and not contenders[0].sound):
@@ -92,13 +92,15 @@ class Search:
 
     def _explore(self, level: Level, starts: int | None, last: bool) -> list[Run]:
         """Fresh starts. Where passes are worth saving, the first few are enough if many reach the same hill."""
-        count = starts or self._affordable(level, self.model.plan.starts, _FEWEST_STARTS)
+        fewest = _FEWEST_STARTS if level.problem.cost < _DEAREST_PASS else _SMALLEST_WAVE
+        count = starts or self._affordable(level, self.model.plan.starts, fewest)
         first = count if starts or not level.thrifty else min(max(count // 3, _SMALLEST_WAVE), _LARGEST_WAVE, count)
         contenders: list[Run] = []
         for wave in filter(None, (first, count - first)):
             fresh = stack([self.model.start(level.sample(), n, self.rng) for n in _portions(level, wave)])
-            runs, places = self.contest.enter(self._held(fresh)), min(_FINALISTS, 2 + wave // 8)
-            contenders = self.optima.ranked(contenders + self.contest.hold(level, runs, places, last))
+            runs, places = self.contest.enter(level, self._held(fresh)), min(_FINALISTS, 2 + wave // 8)
+            rival = next((run for run in contenders if run.sound), None)
+            contenders = self.optima.ranked(contenders + self.contest.hold(level, runs, places, last, rival))
             best = contenders[0]
             if level.thrifty and best.sound and sum(self.optima.same_hill(best, run) for run in runs) >= 2 + wave // 8:
                 break
@@ -111,17 +113,21 @@ class Search:
         enough = min(max(3 * components, _VARIATIONS / 2), _VARIATIONS) * self.effort
         fruitless, since = 0, self.contest.spent
         for _ in range(_ROUNDS):
-            exhausted = self.contest.spent - since > self.budget and fruitless >= components / 5
-            if (best := contenders[0]).objective == -np.inf or fruitless >= enough or exhausted:
+            # Among optima that are nearly level, the best is the hardest to find. No later level makes up for the last.
+            last_chance = level.whole and level.thrifty and level.problem.cost < DEAR_PASS
+            patience = 3 if last_chance and self.optima.crowded(contenders) else 1
+            exhausted = self.contest.spent - since > patience * self.budget and fruitless >= components / 5
+            if (best := contenders[0]).objective == -np.inf or fruitless >= patience * enough or exhausted:
                 break
             parts = [self.model.vary(best.params, level.sample(), n, self.rng) for n in _portions(level, count)]
             if not (variations := [part for part in parts if part]):
                 break
-            finalists = self.contest.hold(level, self.contest.enter(stack(variations)), 2 + count // 12, rival=best)
-            contenders = self.optima.ranked(contenders + finalists)
-            # On a sample, only another hill is news: more data will move the top of this one anyway.
-            same = contenders[0] is best if level.whole else self.optima.same_hill(contenders[0], best)
-            fruitless, since = (fruitless + count, since) if same else (0, self.contest.spent)
+            runs, places = self.contest.enter(level, stack(variations)), 2 + count // 12
+            contenders = self.optima.ranked(contenders + self.contest.hold(level, runs, places, rival=best))
+            # On a sample, what noise could explain is no news: more data will change it anyway.
+            gain = contenders[0].objective - best.objective if best.sound else np.inf
+            news = contenders[0] is not best and (level.whole or gain > self.optima.slack(best) / 2)
+            fruitless, since = (0, self.contest.spent) if news else (fruitless + count, since)
         return contenders
 
     def _affordable(self, level: Level, most: int, fewest: int, share: float = 1.0) -> int:

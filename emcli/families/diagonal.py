@@ -1,6 +1,7 @@
 """Gaussian columns that are independent within a component."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -10,14 +11,22 @@ from emcli.data.rows import Rows
 from emcli.data.schema import Schema
 from emcli.domains import Real, ratio
 from emcli.families.ellipsoids import LOG_2PI
-from emcli.families.linear import TIGHT, expected, figures, filled, for_each, halves, linear, standardised
+from emcli.families.linear import expected, figures, filled, for_each, standardised
 from emcli.families.soundness import rows_of, spikes, unseen, unseen_cautions
 from emcli.families.structures import Structure, Variances
 from emcli.options import Options
 from emcli.params import Block, Fixed, Params, Stats
 from emcli.protocol import Density, Family, Flaws, Tally
+from emcli.runtime.compiled import kernel
+from emcli.runtime.tiles import CHUNK, tiled
 
-_Block = tuple[Array, Array | None]  # centred values (d, rows), and which are observed unless all are
+_KERNELS = "emcli.families.diagonal_kernel"
+
+
+class _Block(NamedTuple):
+    tiles: Array
+    seen: Array  # like the tiles; empty if there are no gaps
+    size: int
 
 
 class DiagonalGaussian(Family):
@@ -39,11 +48,11 @@ class DiagonalGaussian(Family):
             for key, domain in domains.items()
         }
         self.labels = {} if options.covariance else {("columns", name, "family"): "gaussian" for name in names}
-        self.fewest, self.width, self.cost = 2, 2 * d + 1, d * (1.5 + 0.4 * k)
+        self.fewest, self.width, self.cost = 2, 0, d * (0.5 + 0.25 * k)
 
     def prepare(self, rows: Rows) -> _Block:
-        values, observed = filled(rows, self.columns, self.center)
-        return values, None if observed.all() else observed
+        values, observed = filled(rows, self.columns)
+        return _Block(tiled(values), tiled(observed[:, : 0 if observed.all() else None]), rows.size)
 
     def features(self, rows: Rows) -> Array:
         return standardised(rows.matrix(self.columns))
@@ -52,45 +61,30 @@ class DiagonalGaussian(Family):
         return {"gaussian.means": for_each(self.center, self.k), "gaussian.variances": for_each(self.sds**2, self.k)}
 
     def density(self, params: Params) -> Density:
-        means, precisions = params["gaussian.means"] - self.center, 1 / params["gaussian.variances"]
-        constants = (np.log(precisions) - LOG_2PI) / 2
+        starts, k, d = params["gaussian.means"].shape
+        means, variances = (np.ascontiguousarray(params[name]).reshape(-1, d) for name in self.blocks)
+        factors, constants = -0.5 / variances, (np.log(variances) + LOG_2PI) * -0.5
+        summed = constants.sum(1, keepdims=True)
 
-        def by_residuals(block: _Block) -> tuple[Array, Tally]:
-            values, observed = block
-            seen = np.ones_like(values) if observed is None else observed.astype(float)
-            residuals = (values - means[..., None]) * seen
-            squares = residuals**2
+        def density(block: _Block) -> tuple[Array, Tally]:
+            gaps, logs = len(block.seen) > 0, np.empty((starts * k, block.size))
+            common = block.tiles, block.seen, means
+            kernel(_KERNELS, "log_densities", gaps)(*common, factors, constants if gaps else summed, logs)
 
             def tally(posteriors: Array) -> Stats:
-                sums, sums_of_squares = ((each @ posteriors[..., None])[..., 0] for each in (residuals, squares))
-                return _statistics(posteriors @ seen.T, sums, sums_of_squares)
+                sums, weights = np.zeros((3, starts * k, d)), np.ascontiguousarray(posteriors).reshape(logs.shape)
+                kernel(_KERNELS, "moments", gaps)(*common, weights, np.empty((starts * k, CHUNK)), sums)
+                seen, first, second = sums.reshape(3, starts, k, d)
+                return {
+                    "gaussian.seen": seen,
+                    "gaussian.mass": seen,
+                    "gaussian.sums": first,
+                    "gaussian.squares": second,
+                }
 
-            return constants @ seen - (precisions[:, :, None] @ squares)[:, :, 0] / 2, tally
+            return logs.reshape(starts, k, -1), tally
 
-        if (precisions * means**2 > TIGHT).any():
-            return by_residuals
-        at_zero, d = constants - precisions * means**2 / 2, len(self.columns)
-        complete, incomplete = (
-            linear("sums", np.concatenate([precisions * means, -precisions / 2, last], axis=-1))
-            for last in (at_zero.sum(-1, keepdims=True), at_zero)
-        )
-
-        def by_polynomial(block: _Block) -> tuple[Array, Tally]:
-            values, observed = block
-            features = np.empty((2 * d + (1 if observed is None else d), values.shape[1]))
-            features[:d], features[2 * d :] = values, 1 if observed is None else observed
-            np.square(values, out=features[d : 2 * d])
-            log_density, tally = (complete if observed is None else incomplete)(features)
-
-            def centred(posteriors: Array) -> Stats:
-                raw = tally(posteriors)["sums"]
-                (first, second), seen = halves(raw[..., : 2 * d]), np.broadcast_to(raw[..., 2 * d :], means.shape)
-                sums = first - seen * means
-                return _statistics(seen, sums, second - means * (first + sums))
-
-            return log_density, centred
-
-        return by_polynomial
+        return density
 
     def prior(self, params: Params, share: float) -> Stats:
         """Pseudo-cases around each component's own mean, with the data's variances."""
@@ -133,7 +127,3 @@ class DiagonalGaussian(Family):
     def simulate(self, params: Params, template: Rows, components: Array, rng: Generator) -> dict[str, Array]:
         means, sds = params["gaussian.means"][0].T, np.sqrt(params["gaussian.variances"][0].T)
         return dict(zip(self.columns, rng.normal(means[:, components], sds[:, components]), strict=True))
-
-
-def _statistics(seen: Array, sums: Array, squares: Array) -> Stats:
-    return {"gaussian.seen": seen, "gaussian.mass": seen, "gaussian.sums": sums, "gaussian.squares": squares}

@@ -43,10 +43,9 @@ class Points:
         opens = np.r_[True, (missing[1:] != missing[:-1]).any(1)]
         gaps = np.ascontiguousarray(missing[opens]), np.r_[np.flatnonzero(opens), len(order)], order
         places, columns = np.nonzero(missing)
-        by_slot = np.lexsort((places, columns, np.cumsum(opens)[places]))
-        cells = np.c_[order[places[by_slot]], columns[by_slot], np.arange(len(places))]
+        cells = np.c_[order[places], columns, np.arange(len(places))]
         cells = cells.take(np.argsort(cells[:, 0], kind="stable"), axis=0)
-        return cls(tiles, n, counts, np.r_[0, np.cumsum(d - counts)], cells, gaps, values.take(order, axis=1))
+        return cls(tiles, n, counts, np.r_[0, np.cumsum(d - counts)], cells, gaps, values.T.take(order, axis=0))
 
 
 class Ellipsoids:

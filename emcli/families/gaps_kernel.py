@@ -10,7 +10,7 @@ import numpy as np
 from numba import njit
 
 from emcli.runtime.compiled import JIT
-from emcli.runtime.lanes import flat
+from emcli.runtime.lanes import flat, on_stack, past
 
 _LOG_2PI = np.log(2 * np.pi)
 
@@ -26,9 +26,11 @@ def _condition(precision: Any, pattern: Any, missing: Any, work: Any) -> tuple[i
     for a in range(m):
         for b in range(m):
             work[a, b] = precision[missing[a], missing[b]]
-    log_det = 0.0
+    log_det, product = 0.0, 1.0
     for p in range(m):  # Gauss-Jordan elimination, in place
-        log_det += np.log(work[p, p])
+        product *= work[p, p]
+        if p == m - 1 or not 1e-50 < product < 1e50:
+            log_det, product = log_det + np.log(product), 1.0
         pivot, work[p, p] = 1 / work[p, p], 1.0
         for b in range(m):
             work[p, b] *= pivot
@@ -48,8 +50,10 @@ def complete() -> Any:
     ) -> float:  # fmt: skip
         """Find the conditional residuals, and how much higher the log density peaks without the missing cells.
 
-        values (d, rows) holds the rows in `order`. fills must be zeros, and runs by pattern, column and then row.
+        values (rows, d) holds the rows in `order`, and fills runs through their missing cells.
         """
+        d = values.shape[1]
+        e, pulls = on_stack(d), on_stack(d)
         for c in range(len(precisions)):
             slot = 0
             for p in range(len(patterns)):
@@ -57,16 +61,19 @@ def complete() -> Any:
                 first, count = offsets[p], offsets[p + 1] - offsets[p]
                 for i in range(count):
                     lift[c, order[first + i]] = (m * _LOG_2PI - log_det) / 2
-                for a in range(m):
-                    fill = flat(fills[c, slot:])
-                    for j in range(len(values)):
-                        if not patterns[p, j]:
-                            slope, mean, x = 0.0, means[c, j], flat(values[j, first:])
-                            for b in range(m):
-                                slope -= work[a, b] * precisions[c, missing[b], j]
-                            for i in range(count):
-                                fill[i] += slope * (x[i] - mean)
-                    slot += count
+                    for j in range(d):
+                        e[j] = 0.0 if patterns[p, j] else values[first + i, j] - means[c, j]
+                    for b in range(m):
+                        line, pull = past(flat(precisions), (c * d + missing[b]) * d), 0.0
+                        for j in range(d):
+                            pull += line[j] * e[j]
+                        pulls[b] = pull
+                    for a in range(m):
+                        fill = 0.0
+                        for b in range(m):
+                            fill -= work[a, b] * pulls[b]
+                        fills[c, slot + a] = fill
+                    slot += m
         return 0.0
 
     return run

@@ -1,5 +1,6 @@
 """The multivariate Gaussian, under any structure that is not diagonal."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.random import Generator
 from emcli.data.batch import Array
 from emcli.data.rows import Rows
 from emcli.data.schema import Schema
-from emcli.domains import Real
+from emcli.domains import Real, ratio
 from emcli.errors import InputError, counted, listing
 from emcli.families.ellipsoids import Ellipsoids, Points, Residuals, unpacked
 from emcli.families.linalg import SINGULAR, cholesky, diagonal, eigen, outer
@@ -37,7 +38,12 @@ class Gaussian(Family):
         }
         self.labels = {}
         self.fewest = d + 1
-        self.width, self.cost = 0, k * (1 + 0.45 * d + 0.045 * d * d)
+        gaps = float(
+            ratio(missing := figures(schema, names, "missing"), missing + figures(schema, names, "observed")).sum()
+        )
+        patterns = min(1.0, (1 + gaps) ** math.log2(1 + d) / 1000)  # for each row of a block, roughly
+        self.width = 0
+        self.cost = k * (1 + 0.45 * d + 0.045 * d * d + gaps * (8 + d) + patterns * gaps * (40 + 3 * gaps * gaps))
 
     def prepare(self, rows: Rows) -> Points:
         return Points.of(*filled(rows, self.columns))

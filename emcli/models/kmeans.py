@@ -82,7 +82,8 @@ class KMeans(Model):
     def _centers(self, sample: Rows, shares: Array) -> Params:
         values, observed = filled(sample, self.columns, self.center)
         shares = obeying(sample.allowed(self.label, self.k), shares, sample.unit_weights)
-        return {"centers": self.center + ratio(shares @ values.T, shares @ observed.T.astype(float))}
+        sizes = shares.sum(-1, keepdims=True) if observed.all() else shares @ observed.T.astype(float)
+        return {"centers": self.center + ratio(shares @ values.T, sizes)}
 
     def expect(self, params: Params, shard: Table, labels: Array = _NO_LABELS) -> Stats:
         starts, k, d = params["centers"].shape
