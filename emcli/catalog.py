@@ -1,12 +1,10 @@
 """The tables of models and families. They name modules rather than import them, so that --help stays quick."""
 
-from dataclasses import dataclass
 from importlib import import_module
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 
-@dataclass(frozen=True)
-class FamilyEntry:
+class FamilyEntry(NamedTuple):
     place: str  # of its class, under emcli.families
     support: Literal["reals", "positives", "counts", "labels"]
 
@@ -25,8 +23,7 @@ FAMILIES = {
 }
 
 
-@dataclass(frozen=True)
-class ModelEntry:
+class ModelEntry(NamedTuple):
     recipe: str  # where its Recipe is, under emcli.models
     summary: str
     example: str

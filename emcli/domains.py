@@ -168,7 +168,7 @@ class Simplex(Domain):
 
 def ratio(top: Array, bottom: Array, otherwise: Array | float = 0.0) -> Array:
     """top / bottom, and `otherwise` where there is nothing to divide by."""
-    if np.count_nonzero(bottom) == np.size(bottom):
+    if np.count_nonzero(bottom) == bottom.size:
         return top / bottom
     nothing = bottom == 0
     return np.where(nothing, otherwise, top / (bottom + nothing))
@@ -186,7 +186,7 @@ IMPOSSIBLE = LOG_ZERO * 1e-10  # a log-likelihood below this contains log 0
 
 def log(values: Array) -> Array:
     """The logarithm of probabilities or rates, which may be zero."""
-    if np.count_nonzero(values) == np.size(values):
+    if np.count_nonzero(values) == values.size:
         return np.log(values)
     zero = values == 0
     return np.log(values + zero) + LOG_ZERO * zero

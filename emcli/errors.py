@@ -1,7 +1,6 @@
 """The errors that a user is meant to read."""
 
 from collections.abc import Iterable
-from difflib import get_close_matches
 
 
 class EmcliError(Exception):
@@ -25,6 +24,8 @@ def listing(names: Iterable[object], most: int = 12) -> str:
 
 def suggestion(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known word, or else all of them."""
+    from difflib import get_close_matches
+
     by_folded = {name.casefold(): name for name in known}
     if close := get_close_matches(word.casefold(), by_folded, n=1):
         return f"Did you mean '{by_folded[close[0]]}'?"

@@ -1,10 +1,9 @@
 """How work reports on itself without printing. The command line overrides these methods to show them."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class Iteration:
+class Iteration(NamedTuple):
     """One accepted step of the winning start; number 0 is its starting values."""
 
     number: int

@@ -7,7 +7,7 @@ hold no data and no fitted state. Parameters are in the user's units.
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 from numpy.random import Generator
@@ -51,8 +51,7 @@ class Shard(Protocol):
         """The rows that a pass goes through; fewer than were read, where equal rows are merged."""
 
 
-@dataclass(frozen=True)
-class Inference:
+class Inference(NamedTuple):
     """One start's view of a run of rows, in their order and without their weights."""
 
     values: Array  # the log-likelihood of each unit (row, case or sequence) that ends in this run
@@ -242,8 +241,7 @@ class Family(Protocol):
         return {}
 
 
-@dataclass(frozen=True)
-class Recipe:
+class Recipe(NamedTuple):
     """How a model comes from files and options."""
 
     read: Callable[[Source, Options, Monitor, Collection[str]], Iterator[Batch]]

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special, stats
 
-from emcli.families.ellipsoids import Ellipsoids, Points, Residuals, unpacked
+from emcli.families.ellipsoids import Ellipsoids, Points, Residuals
 from emcli.models.posteriors import normalize
 from tests.conftest import SAMPLES
 
@@ -40,7 +40,7 @@ def test_the_gaussian_pass_equals_the_textbook_formulas(seed, d, rows, gaps, spa
     ellipsoids = Ellipsoids(means, roots @ roots.mT)
     residuals = Residuals(ellipsoids, Points.of(values * observed, observed))
     densities = residuals.below(ellipsoids.peaks) + residuals.lift
-    _, sums, scatter = unpacked(residuals.moments(weights, weights))
+    moments = residuals.moments(weights, weights)
 
     mean, covariance, expected = means[0, 1], (roots @ roots.mT)[0, 1], np.zeros((d, d + 1))
     for row, seen in enumerate(observed.T):
@@ -52,7 +52,7 @@ def test_the_gaussian_pass_equals_the_textbook_formulas(seed, d, rows, gaps, spa
         if seen.any() and row % 20 == 0:
             density = stats.multivariate_normal(mean[seen], covariance[np.ix_(seen, seen)]).logpdf(values[seen, row])
             assert densities[0, 1, row] == pytest.approx(density)
-    assert np.c_[sums[0, 1], scatter[0, 1]] == pytest.approx(expected, abs=1e-8)
+    assert moments[0, 1, 1:] == pytest.approx(expected, abs=1e-8)
 
 
 def test_cached_kernels_need_no_numba_and_damaged_ones_are_compiled_again(run, tmp_path):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import groupby
 from operator import getitem
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,8 +23,7 @@ NIL = 1e-8  # a probability below this is as good as 0
 _MARKS = {"b": "on the boundary", "f": "fixed", "u": "not identified", "d": "derived with the data"}
 
 
-@dataclass(frozen=True)
-class Line:
+class Line(NamedTuple):
     """A row of a table, before its numbers are written out."""
 
     stubs: Sequence[str]

@@ -80,7 +80,7 @@ def _explain_usage(error: typer.TyperException) -> None:
 def main() -> None:
     # emcli runs BLAS on one thread in each of its own, so a pool of BLAS threads would only slow the start.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    gc.set_threshold(20_000)  # Imports make many objects and no garbage.
+    gc.set_threshold(100_000)  # Imports make many objects and no garbage.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     with interruptible():

@@ -28,7 +28,8 @@ class Dataset:
         """How many rows differ in the modelled columns; it stops counting at `enough`."""
         names, found = having(self.schema, "modelled"), list[Rows]()
         for examples in self.rows.gather(partial(_examples, names, enough)):
-            if (found := [_examples(names, enough, join([*found, examples]))])[0].size >= enough:
+            found = [_examples(names, enough, join([*found, examples])) if found else examples]
+            if found[0].size >= enough:
                 break
         return found[0].size
 

@@ -135,9 +135,16 @@ def _codes(column: Array, *, renumber: bool = False) -> tuple[Array, int]:
 def patterns(rows: Rows, names: Sequence[str]) -> tuple[Array, Array] | None:
     """As `distinct`, where enough rows repeat to be worth merging. A glance at the first rows rules out most data."""
     glance = rows.lone(slice(2048))
+    if names and _nearly_all_differ(glance.columns[names[0]]):
+        return None
     if glance.size < rows.size and not distinct(glance, names, 0.99 * glance.size):
         return None
     return distinct(rows, names, 0.9 * rows.size)
+
+
+def _nearly_all_differ(column: Array) -> bool:
+    ordered = np.sort(column)
+    return np.count_nonzero(ordered[1:] > ordered[:-1]) > 0.99 * len(column)
 
 
 def merged(rows: Rows, names: Sequence[str]) -> Rows:

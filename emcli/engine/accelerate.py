@@ -29,17 +29,19 @@ _learn = kernel("emcli.engine.accelerate_kernel", "learn")
 class Accelerator:
     """Proposes leaps, and learns from every accepted step."""
 
-    def __init__(self, problem: Problem, here: Points, memories: Sequence[Array | None], enough: float) -> None:
-        """`memories` are what `recall` gave for the same runs on a sample of this data."""
+    def __init__(
+        self, problem: Problem, here: Points, pasts: Sequence[tuple[int, Array | None]], enough: float
+    ) -> None:
+        """Each run's past is the steps that it has taken, and what `recall` gave for it, perhaps on a sample."""
         self.problem, self.enough = problem, enough
-        runs, width = len(memories), len(problem.layout.rooted)
+        runs, width = len(pasts), len(problem.layout.rooted)
         depth = min(max(_MEMORY_NUMBERS // max(runs * width, 1), 4), _MEMORY)
         self.states, self.places = np.zeros(runs, _STATE), np.full((runs, 4, width), np.nan)
         self.memories, self.targets = np.empty((runs, depth, 3, width)), np.empty((runs, width))
         self.spare = np.empty((3, width))
         self.units = np.array([[1], [1], [here.stats["n"][0]]])  # Curvature grows with the data.
-        self.states["waiting"] = _WARM_UP + 1
-        for index, memory in enumerate(memories):
+        self.states["waiting"] = [1 + max(_WARM_UP - steps, 1) for steps, _ in pasts]
+        for index, (_, memory) in enumerate(pasts):
             if memory is not None:
                 lessons = min(len(memory), depth)
                 self.memories[index, :lessons] = memory[len(memory) - lessons :] * self.units

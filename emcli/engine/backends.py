@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from itertools import repeat
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from threadpoolctl import threadpool_limits
 
@@ -61,8 +61,7 @@ class Stored(Shards[T]):
         return self.threads.map(Kept.apply, self.items, repeat(function), *arguments)
 
 
-@dataclass(frozen=True)
-class Local:
+class Local(NamedTuple):
     store: Store
     threads: Threads
 

@@ -11,6 +11,7 @@ from emcli.params import Params, n_starts, take
 
 TRIAL_STEPS, _TRIAL_TOL = 20, 1e-6
 _LEAPING_STEPS = 14  # of a trial with acceleration
+_AGREED = 1e-3  # of the slack
 _PASSES_TO_MAKE = 3  # what it costs to make a start
 DEAR_PASS = 2e6  # nanoseconds
 
@@ -38,7 +39,7 @@ class Contest:
         self._trial(level, runs, places, rival)
         self.failed += sum(not run.sound for run in runs)
         dropped = self.optima.ranked([run for run in runs if run.status == "abandoned"])
-        waiting = self.optima.promising([run for run in runs if run.status != "abandoned"], places, len(runs))
+        waiting = self.optima.promising([run for run in runs if run.status != "abandoned"], places)
         finished: list[Run] = []
         # Where every finalist proves unsound, the next in line get their turn.
         while waiting and not any(run.sound for run in finished) and (not finished or waiting[0].sound):
@@ -54,10 +55,19 @@ class Contest:
         rules = replace(level.rules, tol=max(level.rules.tol, _TRIAL_TOL), max_iter=steps, accelerate=leaps, trial=True)
         for step, climbing in enumerate(self._climb(level, runs, rules)):
             self.monitor.progress(f"Trying {len(runs)} starts", min(step, steps), steps)
+            if step % 2 and len(climbing) < len(runs) and (top := self._consensus(runs)):
+                _abandon(climbing, top.objective - self.optima.luck(top), 1, 0)
             if level.thrifty and step >= 2:
                 ahead = sorted(runs, key=lambda run: -run.objective)[:places]
                 bar = rival or next((run for run in ahead if run.status == "converged"), ahead[-1])
                 _abandon(climbing, bar.objective - self.optima.slack(bar), 1, 15)
+
+    def _consensus(self, runs: list[Run]) -> Run | None:
+        """The best run, if half of all have arrived there. Then those far behind are on their way to it, or to less."""
+        heights = [run.objective for run in runs]
+        top = runs[heights.index(max(heights))]
+        near = top.objective - _AGREED * self.optima.slack(top)
+        return top if top.status == "converged" and 2 * sum(each > near for each in heights) >= len(runs) else None
 
     def finish(self, level: Level, runs: list[Run], last: bool = False, rival: Run | None = None) -> list[Run]:
         """Climb to the top, but give up on runs that cannot catch a sound one that has arrived. Where a pass is

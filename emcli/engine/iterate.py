@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from math import inf
 from typing import NamedTuple
 
@@ -66,15 +67,20 @@ class Rules:
 
 def climb(problem: Problem, runs: list[Run], rules: Rules) -> Iterator[list[Run]]:
     """Yield the runs that are still climbing after each pass. The caller may end one by setting its status."""
-    # Once it has seen a block this large freed, glibc stops handing a pass's working arrays back to the system, and
-    # faulting them in again on the next. That was half of a pass.
-    np.empty(24_000_000, np.uint8)
+    _keep_freed_memory()
     party = _Party(problem, runs, rules)
     while party.runs:
         if len(runs) == 1 and not party.accelerator:
             runs[0].bookmark = party.here, party.paces[0]
         yield party.runs
         party.advance()
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """Once it has seen a block this large freed, glibc stops handing a pass's working arrays back to the system, and
+    faulting them in again on the next. That was half of a pass."""
+    np.empty(24_000_000, np.uint8)
 
 
 @dataclass(slots=True)
@@ -117,17 +123,21 @@ class _Party:
         self.unjudged: list[Run] = []
         self.passes = 0
         bookmark = runs[0].bookmark if len(runs) == 1 else None
-        self.here = bookmark[0] if bookmark else problem.evaluate(stack([run.params for run in runs]))
+        known = stack([run.stats for run in runs]) if all(run.stats for run in runs) and not bookmark else None
+        self.here = bookmark[0] if bookmark else problem.evaluate(stack([run.params for run in runs]), known)
         self.paces = [bookmark[1]] if bookmark else [Pace(objective) for objective in self.here.objective.tolist()]
         n = float(self.here.stats["n"][0])
         self.scale = problem.model.plan.unit * n
         self.enough = rules.tol * self.scale
         self.accelerator = None
         if rules.accelerate and problem.model.plan.smooth and rules.max_iter:
-            self.accelerator = Accelerator(problem, self.here, [run.memory for run in runs], self.enough)
+            self.accelerator = Accelerator(
+                problem, self.here, [(len(run.steps), run.memory) for run in runs], self.enough
+            )
         for run, pace in zip(runs, self.paces, strict=True):
-            run.n, run.status = n, "climbing" if pace.objective > -inf else "degenerate"
-        if not bookmark:
+            spent = len(run.steps) > rules.max_iter
+            run.n, run.status = n, "degenerate" if pace.objective == -inf else "max_iter" if spent else "climbing"
+        if not (bookmark or known):
             self._record([not run.steps for run in runs])
         self._retire()
 

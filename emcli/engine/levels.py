@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
+from typing import NamedTuple
 
 from numpy.random import Generator
 
@@ -19,8 +20,7 @@ _SAMPLE_CELLS = 3_000_000  # A sample is held several times over, and outside --
 _SAMPLE_GAIN = 0.003  # Chance moves the objective of a sample by far more than this.
 
 
-@dataclass(frozen=True)
-class Level:
+class Level(NamedTuple):
     """The data, or a sample of it."""
 
     problem: Problem

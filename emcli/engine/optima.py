@@ -1,6 +1,6 @@
 """Which of a search's runs have found different optima, and which of those still matter."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from emcli.engine.iterate import Run
 from emcli.engine.problem import Problem
@@ -9,8 +9,7 @@ _SAME = 1e-7  # objectives closer than this, for one observation, are one optimu
 _UNLIKE = 0.03  # of the data, in the size of some component
 
 
-@dataclass(frozen=True)
-class Optima:
+class Optima(NamedTuple):
     problem: Problem
 
     def ranked(self, runs: list[Run]) -> list[Run]:
@@ -31,24 +30,30 @@ class Optima:
 
     def same_hill(self, higher: Run, lower: Run) -> bool:
         """Whether two optima differ only in details, such as the side that a row or two are on."""
-        if not higher.objective - lower.objective < self._luck(higher) / 10:
+        if not higher.objective - lower.objective < self.luck(higher) / 10:
             return False
         return all(abs(a - b) < a / 10 for a, b in zip(_shares(higher), _shares(lower), strict=True))
 
-    def promising(self, trial: list[Run], places: int, entered: int) -> list[Run]:
-        """The runs that are left after a trial, in the order in which they deserve a place in the final."""
-        if not (ranked := self.ranked(trial)):
-            return []
-        # Where most starts arrive at one top so soon, those that lag far behind are on their way to it, or to less.
-        if (top := ranked[0]).sound and top.status == "converged" and 2 * top.copies >= entered:
-            ranked = [run for run in ranked if top.objective - run.objective < self._luck(top)]
-        return _unlike_first(ranked, places)
+    def promising(self, trial: list[Run], places: int) -> list[Run]:
+        """The runs of a trial, in the order in which they deserve a place in the final. Its leaders often climb one
+        hill, so half of the places go to runs whose components differ in size."""
+        ranked = self.ranked(trial)
+        chosen, passed_over = ranked[: (places + 1) // 2], []
+        taken = [_shares(run) for run in chosen]
+        for run in ranked[len(chosen) :]:
+            shares = _shares(run) if len(chosen) < places and run.sound else []
+            if shares and all(any(abs(a - b) > _UNLIKE for a, b in zip(shares, other, strict=True)) for other in taken):
+                chosen.append(run)
+                taken.append(shares)
+            else:
+                passed_over.append(run)
+        return chosen + passed_over
 
     def in_doubt(self, ranked: list[Run]) -> list[Run]:
         """The optima of a sample that more data could still show to be the best."""
         near = ranked[:1]
         for run in ranked[1:]:
-            close = run.sound and ranked[0].objective - run.objective < self._luck(run)
+            close = run.sound and ranked[0].objective - run.objective < self.luck(run)
             if close and not any(self.same_hill(other, run) for other in near):
                 near.append(run)
         return near
@@ -59,30 +64,16 @@ class Optima:
     def surprised(self, before: Run, after: Run) -> bool:
         """Whether more data fits far worse than the sample did, as when that missed a rare and distant cluster."""
         shortfall = before.objective - after.objective * before.n / after.n
-        chance = self._luck(before) + 6 * before.n**0.5 * self.problem.model.nat(before.objective, before.n)
+        chance = self.luck(before) + 6 * before.n**0.5 * self.problem.model.nat(before.objective, before.n)
         return not before.sound or shortfall > chance
 
     def slack(self, run: Run) -> float:
         """How far behind a run may be that differs from this one only by what the two make of noise."""
         return (10 + 2 * self.problem.layout.n_parameters**0.5) * self.problem.model.nat(run.objective, run.n)
 
-    def _luck(self, run: Run) -> float:
+    def luck(self, run: Run) -> float:
         """How far ahead chance can put one optimum of a sample."""
         return (10 + self.problem.layout.n_parameters / 2) * self.problem.model.nat(run.objective, run.n)
-
-
-def _unlike_first(ranked: list[Run], places: int) -> list[Run]:
-    """The leaders of a trial often climb one hill. Half of the places go to runs whose components differ in size."""
-    chosen, passed_over = ranked[: (places + 1) // 2], []
-    taken = [_shares(run) for run in chosen]
-    for run in ranked[len(chosen) :]:
-        shares = _shares(run) if len(chosen) < places and run.sound else []
-        if shares and all(any(abs(a - b) > _UNLIKE for a, b in zip(shares, other, strict=True)) for other in taken):
-            chosen.append(run)
-            taken.append(shares)
-        else:
-            passed_over.append(run)
-    return chosen + passed_over
 
 
 def _shares(run: Run) -> list[float]:

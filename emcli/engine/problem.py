@@ -73,9 +73,10 @@ class Problem:
         return add(self.shards.gather(partial(_expect, self.model, batches)))
 
     @np.errstate(all="ignore")
-    def evaluate(self, params: Params) -> Points:
-        """A start that overflows or collapses gets the objective −inf, and disturbs no other."""
-        totals = self._with_prior(params, stats := self.expect(params))
+    def evaluate(self, params: Params, stats: Stats | None = None) -> Points:
+        """One pass, unless its `stats` are known. A start that overflows or collapses gets the objective −inf, and
+        disturbs no other."""
+        totals = self._with_prior(params, stats := stats or self.expect(params))
         lowest = IMPOSSIBLE * self.model.plan.unit
         objective = np.array([value if lowest < value < inf else -inf for value in totals["value"].tolist()])
         update = self.model.maximize(params, totals, self.layout.fixed)

@@ -6,6 +6,7 @@ the data, the optima that remain in doubt climb again.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -30,8 +31,7 @@ _ROUND_SHARE = 0.2  # of the budget, for each round of variations
 _DEAREST_PASS = 2.5e7  # nanoseconds; past this, optima are only refined
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(NamedTuple):
     run: Run
     starts: dict[str, int]  # how many were run, were at_best, and failed
 
@@ -76,7 +76,8 @@ class Search:
                 carried, last = [*map(self._carried, doubted)], alone and level.whole and not varied
                 contenders = self.optima.ranked(self.contest.finish(level, carried, last))
                 # The search goes on only where more data has not settled it.
-                unsettled = len(self.optima.in_doubt(contenders)) > 1 or not all(run.sound for run in contenders)
+                unsettled = len(self.optima.in_doubt(contenders)) > 1 or not contenders[0].sound
+                unsettled |= 2 * sum(run.sound for run in carried) <= len(carried)
                 unsettled |= depth > 1 and len(doubted) > 1
                 varied &= unsettled or self.optima.surprised(doubted[0], contenders[0])
             if not contenders or (varied and not contenders[0].sound):
@@ -102,7 +103,7 @@ class Search:
             rival = next((run for run in contenders if run.sound), None)
             contenders = self.optima.ranked(contenders + self.contest.hold(level, runs, places, last, rival))
             best = contenders[0]
-            if level.thrifty and best.sound and sum(self.optima.same_hill(best, run) for run in runs) >= 2 + wave // 8:
+            if level.thrifty and best.sound and sum(self.optima.same_hill(best, run) for run in runs) >= 2 + wave // 24:
                 break
         return contenders
 

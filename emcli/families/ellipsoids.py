@@ -1,7 +1,7 @@
 """Rows seen from each component of an elliptical family: exact however tight it is, and with gaps summed out."""
 
-from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,8 +17,7 @@ _complete = kernel("emcli.families.gaps_kernel", "complete")
 _add_uncertainty = kernel("emcli.families.gaps_kernel", "add_uncertainty")
 
 
-@dataclass(frozen=True)
-class Points:
+class Points(NamedTuple):
     """A block of rows, as the kernels take them."""
 
     tiles: Array
@@ -101,8 +100,3 @@ class Residuals:
         if self.points.gaps:
             _add_uncertainty(*self._gaps(), np.ascontiguousarray(posteriors).reshape(flat), sums)
         return sums.reshape(*self.shape[:2], d + 1, d + 1)
-
-
-def unpacked(moments: Array) -> tuple[Array, Array, Array]:
-    """The weights, the sums of the residuals, and their scatter."""
-    return moments[..., 0, 0], moments[..., 1:, 0], moments[..., 1:, 1:]

@@ -8,11 +8,11 @@ from numpy.random import Generator
 
 from emcli.data.batch import Array
 from emcli.data.rows import Rows
-from emcli.data.schema import Schema
+from emcli.data.schema import Column, Schema
 from emcli.domains import Real, ratio
 from emcli.errors import InputError, counted, listing
-from emcli.families.ellipsoids import Ellipsoids, Points, Residuals, unpacked
-from emcli.families.linalg import SINGULAR, cholesky, diagonal, eigen, outer
+from emcli.families.ellipsoids import Ellipsoids, Points, Residuals
+from emcli.families.linalg import SINGULAR, cholesky, diagonal, eigen, whiten
 from emcli.families.linear import figures, filled, for_each, standardised
 from emcli.families.soundness import spikes
 from emcli.families.structures import Covariances, Structure
@@ -38,12 +38,7 @@ class Gaussian(Family):
         }
         self.labels = {}
         self.fewest = d + 1
-        gaps = float(
-            ratio(missing := figures(schema, names, "missing"), missing + figures(schema, names, "observed")).sum()
-        )
-        patterns = min(1.0, (1 + gaps) ** math.log2(1 + d) / 1000)  # for each row of a block, roughly
-        self.width = 0
-        self.cost = k * (1 + 0.45 * d + 0.045 * d * d + gaps * (8 + d) + patterns * gaps * (40 + 3 * gaps * gaps))
+        self.width, self.cost = 0, k * (1 + 0.45 * d + 0.045 * d * d + _cost_of_gaps([schema[name] for name in names]))
 
     def prepare(self, rows: Rows) -> Points:
         return Points.of(*filled(rows, self.columns))
@@ -85,19 +80,21 @@ class Gaussian(Family):
         return {"value": value.sum(1), "mass": mass, "moments": mass[..., None, None] * moments}
 
     def maximize(self, params: Params, stats: Stats, fixed: Fixed) -> Params:
-        weights, sums, scatter = unpacked(stats["moments"])
-        root = np.sqrt(weights + (weights == 0))[..., None] if "means" not in fixed else np.inf
-        half = sums / root  # so that the scatter stays exactly symmetric
-        scatter = scatter - outer(half, half)
-        spread = self.structure.covariances(scatter, stats["mass"], params[self.spread])
-        if np.count_nonzero(mass := stats["mass"]) < mass.size:
+        moments, mass, means = stats["moments"], stats["mass"], params["means"]
+        scatter = moments[..., 1:, 1:]
+        if "means" not in fixed:
+            root = np.sqrt(moments[..., :1, :1])
+            half = ratio(moments[..., :1, 1:], root)  # of the division, so that the scatter stays exactly symmetric
+            means, scatter = means + ratio(half, root)[..., 0, :], scatter - half * half.mT
+        spread = self.structure.covariances(scatter, mass, params[self.spread])
+        if np.count_nonzero(mass) < mass.size:
             spread = np.where((mass == 0)[..., None, None] & np.isnan(spread), params[self.spread], spread)
-        return {"means": params["means"] + half / root, self.spread: spread}
+        return {"means": means, self.spread: spread}
 
     def gradient(self, params: Params, stats: Stats) -> Params:
-        precisions, (_, sums, scatter) = self.ellipsoids(params).precisions, unpacked(stats["moments"])
-        excess = scatter - stats["mass"][..., None, None] * params[self.spread]
-        return {"means": (precisions @ sums[..., None])[..., 0], self.spread: precisions @ excess @ precisions / 2}
+        whiteners, moments = whiten(spread := params[self.spread])[0], stats["moments"]
+        precisions, excess = whiteners.mT @ whiteners, moments[..., 1:, 1:] - stats["mass"][..., None, None] * spread
+        return {"means": np.vecdot(precisions, moments[..., :1, 1:]), self.spread: precisions @ excess @ precisions / 2}
 
     def flaws(self, params: Params, stats: Stats, fixed: Fixed) -> Flaws:
         columns = {name: self.schema[name] for name in self.columns}
@@ -119,6 +116,13 @@ class Gaussian(Family):
         for component, factor in enumerate(cholesky(params[self.spread][0])):
             noise[components == component] @= factor.T
         return noise
+
+
+def _cost_of_gaps(columns: list[Column]) -> float:
+    """Rough nanoseconds for a row and a component. With many gaps among many columns, rows share few patterns."""
+    gaps, d = sum(column.missing / (column.missing + column.observed or 1) for column in columns), len(columns)
+    patterns = min(1.0, (1 + gaps) ** math.log2(1 + d) / 1000)
+    return gaps * (8 + d + patterns * (40 + 3 * gaps**2))
 
 
 def _refuse_collinear(names: Sequence[str], values: Array) -> None:

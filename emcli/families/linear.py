@@ -8,22 +8,39 @@ from emcli.data.batch import Array
 from emcli.data.rows import Rows
 from emcli.data.schema import Schema
 from emcli.protocol import Density, Tally
+from emcli.runtime.compiled import kernel
 
-# Sums about the data's centre lose (distance / sd)² of their precision. Past this, sum about the component's mean.
-TIGHT = 1e5
+_FEW = 10  # components of all the starts
+_combine, _tally = (kernel("emcli.families.linear_kernel", name) for name in ("combine", "tally"))
 
 
 def linear(key: str, natural: Array) -> Density:
     """`natural` is (starts, k, features) and a block (features, rows). The statistic `key` has the first shape."""
-    flat = natural.reshape(-1, natural.shape[-1])
+    flat = np.ascontiguousarray(natural).reshape(-1, natural.shape[-1])
 
     def density(features: Array) -> tuple[Array, Tally]:
         def tally(posteriors: Array) -> dict[str, Array]:
-            return {key: (posteriors.reshape(len(flat), -1) @ features.T).reshape(natural.shape)}
+            return {key: _summed(posteriors.reshape(len(flat), -1), features).reshape(natural.shape)}
 
-        return (flat @ features).reshape(*natural.shape[:2], -1), tally
+        return _combined(flat, features).reshape(*natural.shape[:2], -1), tally
 
     return density
+
+
+def _combined(factors: Array, features: Array) -> Array:
+    if len(factors) > _FEW:
+        return factors @ features
+    _combine(factors, np.ascontiguousarray(features), out := np.empty((len(factors), features.shape[1])))
+    return out
+
+
+def _summed(weights: Array, features: Array) -> Array:
+    if len(weights) > _FEW:
+        return weights @ features.T
+    _tally(
+        np.ascontiguousarray(weights), np.ascontiguousarray(features), out := np.zeros((len(weights), len(features)))
+    )
+    return out
 
 
 def paired(key: str, first: Array, second: Array, base: float = 1.0) -> Density:

@@ -10,17 +10,18 @@ from emcli.data.rows import Rows
 from emcli.data.schema import Schema
 from emcli.domains import Positive, ratio
 from emcli.families.ellipsoids import LOG_2PI
-from emcli.families.linear import TIGHT, linear
 from emcli.families.predictor import Contrasts, times
 from emcli.families.regression import Regression, Responses, of_each_row
 from emcli.families.soundness import spikes
 from emcli.options import Options
 from emcli.params import Block, Fixed, Params, Stats
 from emcli.protocol import Density, Flaws, Tally
+from emcli.runtime.compiled import kernel
 
 _VARIANCES = "regression.variances"
 _MANY = 20  # rows, or steps between values
-_MOST_TERMS = 16  # beyond this, the products of all pairs of terms cost more than they save
+_MOST_TERMS = 24  # beyond this, BLAS is faster
+_log_densities, _moments = (kernel("emcli.families.normal_kernel", name) for name in ("log_densities", "moments"))
 
 
 class Normal(Regression):
@@ -32,9 +33,8 @@ class Normal(Regression):
         column = schema[options.response or ""]
         super().__init__(schema, k, options, Contrasts.single(1), column.mean, column.sd)
         self.blocks = {**self.blocks, _VARIANCES: Block.named("variances", Positive(), k)}
-        self.pairs = np.array(np.triu_indices(self.predictor.size + 1))
         if self.predictor.size < _MOST_TERMS:
-            self.width = self.pairs.shape[1]
+            self.width = self.predictor.size
 
     def _outcomes(self, rows: Rows, observed: Array) -> tuple[Array, Array, float]:
         return np.nan_to_num((rows.matrix(self.columns) - self.column.mean) / self.column.sd), observed, 0.0
@@ -49,40 +49,11 @@ class Normal(Regression):
         return params[_VARIANCES] / self.column.sd**2
 
     def density(self, params: Params) -> Density:
-        """A residual is `lines` times the design with the response below it."""
-        natural = self.predictor.natural(params)[:, :, 0]
-        lines = np.concatenate([-natural, np.ones((*natural.shape[:2], 1))], axis=-1)
-        factors = -0.5 / self._relative(params)[..., None]
-        constants = -(np.log(params[_VARIANCES]) + LOG_2PI)[..., None] / 2
-        if lines.shape[-1] > _MOST_TERMS or (-2 * factors * lines**2 > TIGHT).any():
-            return partial(self._by_residuals, natural, factors, constants)
-        first, second = self.pairs
-        weights = factors * lines[..., first] * lines[..., second] * (2 - (first == second))
-        weights[..., :1] += constants
-        return partial(self._by_products, lines, linear("sums", weights))
+        natural = np.ascontiguousarray(self.predictor.natural(params)[:, :, 0])
+        factors, constants = -0.5 / self._relative(params), -0.5 * (np.log(params[_VARIANCES]) + LOG_2PI)
+        return partial(_by_kernels if natural.shape[-1] < _MOST_TERMS else self._by_blas, natural, factors, constants)
 
-    def _by_products(self, lines: Array, density: Density, block: Responses) -> tuple[Array, Tally]:
-        """Two matrix products serve all the starts and components."""
-        terms, products, at = (
-            np.vstack([block.design, block.outcomes]),
-            np.empty((self.pairs.shape[1], len(block.sizes))),
-            0,
-        )
-        for first, term in enumerate(terms):
-            np.multiply(term, terms[first:], out=products[at : (at := at + len(terms) - first)])
-        logs, tally = density(products)
-
-        def centred(posteriors: Array) -> Stats:
-            sums = np.empty((*lines.shape, len(terms)))
-            sums[..., *self.pairs] = sums[..., *self.pairs[::-1]] = tally(posteriors)["sums"]
-            with_residuals = (sums @ lines[..., None])[..., 0]
-            stats = {"regression.gradient": with_residuals[..., :-1], "regression.information": sums[..., :-1, :-1]}
-            return _with_squares(stats, np.vecdot(with_residuals, lines))
-
-        return logs, centred
-
-    def _by_residuals(self, natural: Array, factors: Array, constants: Array, block: Responses) -> tuple[Array, Tally]:
-        """Slower, but a tight line loses no digits."""
+    def _by_blas(self, natural: Array, factors: Array, constants: Array, block: Responses) -> tuple[Array, Tally]:
         residuals = block.outcomes - times(natural, block.design)
 
         def tally(posteriors: Array) -> Stats:
@@ -90,7 +61,7 @@ class Normal(Regression):
             stats = self.predictor.statistics(block.design, weighted[:, :, None], posteriors[:, :, None])
             return _with_squares(stats, np.vecdot(weighted, residuals))
 
-        return residuals**2 * factors + constants * block.sizes, tally
+        return residuals**2 * factors[..., None] + constants[..., None] * block.sizes, tally
 
     def prior(self, params: Params, share: float) -> Stats:
         """Pseudo-cases around each component's own line, with the variance of the response."""
@@ -134,6 +105,20 @@ class Normal(Regression):
     def simulate(self, params: Params, template: Rows, components: Array, rng: Generator) -> dict[str, Array]:
         means = of_each_row(self._means(params, template), components)
         return self._encoded(template, rng.normal(means, np.sqrt(params[_VARIANCES][0])[components]))
+
+
+def _by_kernels(natural: Array, factors: Array, constants: Array, block: Responses) -> tuple[Array, Tally]:
+    starts, k, terms = natural.shape
+    common, logs = (block.design, block.outcomes, natural.reshape(-1, terms)), np.empty((starts, k, len(block.sizes)))
+    _log_densities(*common, factors.ravel(), constants.ravel(), logs)
+
+    def tally(posteriors: Array) -> Stats:
+        _moments(*common, posteriors.ravel(), sums := np.zeros((starts * k, terms + 1, terms + 1)))
+        sums = sums.reshape(starts, k, terms + 1, terms + 1)
+        stats = {"regression.gradient": sums[..., -1, :-1], "regression.information": sums[..., :-1, :-1]}
+        return _with_squares(stats, sums[..., -1, -1])
+
+    return logs, tally
 
 
 def remaining(squares: Array, fall: Array) -> Array:

@@ -92,10 +92,10 @@ class Product(Family):
         return add(part.prior(params, share) for part in self.parts)
 
     def maximize(self, params: Params, stats: Stats, fixed: Fixed) -> Params:
-        return _union(part.maximize(params, stats, fixed) for part in self.parts)
+        return _union([part.maximize(params, stats, fixed) for part in self.parts])
 
     def gradient(self, params: Params, stats: Stats) -> Params:
-        return _union(part.gradient(params, stats) for part in self.parts)
+        return _union([part.gradient(params, stats) for part in self.parts])
 
     def flaws(self, params: Params, stats: Stats, fixed: Fixed) -> Flaws:
         by_start = zip(*(part.flaws(params, stats, fixed) for part in self.parts), strict=True)

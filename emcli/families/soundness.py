@@ -62,10 +62,9 @@ def spikes(
         (sizes < fewest - _SLACK, f"has fewer than {fewest} rows, as when it takes an outlier for itself"),
         ((sizes < max(10, 2 * (d + 1), 4 * (dimension or 0) - 10)) & flat, "is a narrow spike on a few rows"),
     ]
-    for j, (name, column) in enumerate(columns.items()):
-        graded = k > 1 and column.gap < column.high - column.low
-        narrowest = column.gap * (0.5 if graded else 1e-6)
-        tests.append((~((variances[..., j] > narrowest**2) | exempt[j]), f"sits on tied values of '{name}'"))
+    narrowest = [each.gap * (0.5 if k > 1 and each.gap < each.high - each.low else 1e-6) for each in columns.values()]
+    tied = ~((variances > np.square(narrowest)) | exempt)
+    tests += [(tied[..., j], f"sits on tied values of '{name}'") for j, name in enumerate(columns)]
     if full:
         tests.append((~is_positive(spread * (1 - SINGULAR * np.eye(len(columns)))), "has a singular covariance"))
     if means is not None and k > 1:

@@ -6,10 +6,11 @@ import os
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 from emcli.data.batch import Source
 from emcli.data.dataset import Dataset, build_dataset, without_weightless
@@ -36,8 +37,7 @@ from emcli.runtime.threads import Threads
 _NAMED = 10  # Troubles beyond so many are only counted; each is in its own line of the result.
 
 
-@dataclass(frozen=True)
-class Jobs:
+class Jobs(NamedTuple):
     key: str  # group or file: what a result calls its name
     names: list[str]
     load: Callable[[int, Local, Monitor], tuple[Dataset, list[str]]]  # a job's data, and the files that it is from

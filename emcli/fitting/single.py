@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+from emcli.analysis.contingency import bivariate_residuals
 from emcli.data.batch import Source
 from emcli.data.dataset import Dataset, build_dataset
 from emcli.data.shards import Reader
@@ -12,7 +13,6 @@ from emcli.engine.backends import Backend, open_backend
 from emcli.fitting import report
 from emcli.fitting.candidate import Fitter
 from emcli.fitting.checkpoint import digest, discard_checkpoint, open_checkpoint, shard_digest
-from emcli.fitting.findings import add_findings, check_findings
 from emcli.fitting.initial import implied_k
 from emcli.fitting.journal import Journal
 from emcli.fitting.limits import check_size
@@ -56,7 +56,12 @@ def fit_dataset(fitter: Fitter, files: list[str], began: float) -> Document:
     has_k = "k" in declarations(dataset.options.model)
     options = replace(dataset.options, k=implied_k(dataset.options, dataset.schema) if has_k else None)
     check_size(dataset.schema, options)
-    check_findings(options, dataset)
+    if options.standard_errors or options.bootstrap:  # Most fits need not wait for these imports.
+        from emcli.fitting import bootstrap, standard_errors
+    if options.bootstrap:
+        bootstrap.check_bootstrap(options, dataset)
+    if options.standard_errors:
+        standard_errors.check_standard_errors(options, dataset)
     single = (not has_k or len(options.k or ()) == 1) and len(options.covariance or ()) <= 1
     with trace_file(options.trace) as file:
         follower = Follower(monitor, file, began, has_prior=options.prior > 0)
@@ -69,5 +74,10 @@ def fit_dataset(fitter: Fitter, files: list[str], began: float) -> Document:
     document = report.document(winner, files, monitor)
     if not single:
         document["selection"] = [report.selection_entry(candidate) for candidate in candidates]
-    add_findings(document, winner, candidates, fitter)
+    if residuals := bivariate_residuals(winner.model, winner.params, dataset):
+        document["fit"]["bivariate_residuals"] = residuals
+    if options.standard_errors:
+        standard_errors.add_standard_errors(document, winner, fitter)
+    if options.bootstrap:
+        bootstrap.add_bootstrap(document, candidates, fitter)
     return document | {"warnings": monitor.warnings}

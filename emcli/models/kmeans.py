@@ -1,8 +1,8 @@
 """k-means as hard EM, in the user's units. A missing cell adds nothing to a distance."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -30,8 +30,7 @@ _assign = kernel("emcli.models.kmeans_kernel", "assign")
 _NO_LABELS = np.empty(0, np.int64)
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(NamedTuple):
     tiles: Array  # centred, with 0 in the gaps
     seen: Array  # like the tiles; empty if there are no gaps
     known: Array  # each row's label or −1; empty if there are none

@@ -1,9 +1,9 @@
 """Mixtures of any family: gmm, mixture and lca."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -25,14 +25,13 @@ from emcli.models.starts import estimate, fresh_shares, obeying
 from emcli.models.variations import varied_shares
 from emcli.monitor import Monitor
 from emcli.options import Options
-from emcli.params import Fixed, Layout, Params, Path, Stats, add, n_starts, stack
+from emcli.params import Fixed, Layout, Params, Path, Stats, add, stack
 from emcli.protocol import Density, Family, Flaws, Inference, Model, Plan, Recipe, Tally, largest_first
 
 _CACHE = 90_000  # numbers in a block's working arrays
 
 
-@dataclass(frozen=True)
-class Cases:
+class Cases(NamedTuple):
     """A block. The rows of a case share one component; usually a case is one row."""
 
     rows: Any  # as the family wants them
@@ -41,8 +40,7 @@ class Cases:
     offsets: Array | None
 
 
-@dataclass(frozen=True)
-class Blocks:
+class Blocks(NamedTuple):
     blocks: list[Cases]
     size: int
     n: float
@@ -54,7 +52,7 @@ class Mixture(Model):
     def __init__(self, membership: Family, family: Product, names: Sequence[str], prior: float) -> None:
         self.membership, self.family, self.names, self.k = membership, family, names, len(names)
         self.share = prior / self.k
-        self.whole = Product([membership, family], self.k, None)
+        self.whole = Product([membership, *family.parts], self.k, None)
         self.layout, self.labels = Layout(self.whole.blocks), {**membership.labels, **family.labels}
         self.plan = Plan(
             cost=self.whole.cost + 3 * self.k + 2,
@@ -116,7 +114,8 @@ class Mixture(Model):
     def expect(self, params: Params, shard: Blocks) -> Stats:
         densities = self.membership.density(params), self.family.density(params)
         stats = add(_statistics(*densities, block) for block in shard.blocks)
-        return stats | {"n": np.array([shard.n] * n_starts(params))}
+        stats["n"] = np.array([shard.n] * len(stats["value"]))
+        return stats
 
     def prior(self, params: Params) -> Stats:
         return self.whole.prior(params, self.share) if self.share else {}

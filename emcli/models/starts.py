@@ -53,7 +53,7 @@ def estimate(family: Family, sample: Rows, shares: Array, rng: Generator) -> Par
     for _ in range(1 if family.exact else _NEWTON_STEPS):
         prior = {name: array * per_start(strength, array) for name, array in family.prior(params, 1.0).items()}
         update = family.maximize(params, add([family.density(params)(block)[1](shares), prior]), {})
-        finite = np.logical_and.reduce([np.isfinite(each).reshape(len(each), -1).all(1) for each in update.values()])
+        finite = np.isfinite(np.hstack([each.reshape(len(each), -1) for each in update.values()])).all(1)
         params = choose(finite, update, params)
     return params
 
@@ -108,7 +108,7 @@ def spread_seeds(features: Array, weights: Array, k: int, count: int, rng: Gener
 def nearest(distances: Array) -> Array:
     """Equally near components share a row."""
     shares = distances == distances.min(-2, keepdims=True)
-    return shares / shares.sum(-2, keepdims=True)
+    return shares / np.add.reduce(shares, -2, float, keepdims=True)
 
 
 def _subsets(weights: Array, k: int, size: int, count: int, rng: Generator) -> Array:

@@ -67,7 +67,7 @@ def varied_shares(
         if turn % 2:
             split = by_width[by_width != gone][(rng.geometric(0.3) - 1) % (k - 1)]
             rows = np.flatnonzero(new[split] > 1e-6 * weights)
-            rows = rows[_heights(features[:, rows], new[split, rows], rng.integers(4), rng) > 0]
+            rows = rows[_heights(features[:, rows], new[split, rows], int(rng.integers(4)), rng) > 0]
             new[gone, rows], new[split, rows] = new[split, rows], 0
         else:
             seed = pick(misfit if turn % 4 == 2 else weights, (), rng)

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 from emcli.data.cells import is_quantity, with_point
 from emcli.data.names import distinct_names, numbered_names
@@ -20,8 +21,7 @@ _UNUSUAL, _NO_CHANCE = 0.25, 0.005
 _BRACKETED = re.compile(r"\(.+\)|\[.+\]")
 
 
-@dataclass(frozen=True)
-class Header:
+class Header(NamedTuple):
     names: list[str]
     cells: list[str]  # as the file has them; none if it has no header
     body: list[Record]  # the records of the head that are data, from the first on

@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from io import StringIO
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -32,16 +32,14 @@ _BLOCK_BYTES = 1 << 20  # Arrow is fastest on blocks that fit the processor's ca
 _MOST_RETRIES = 4
 
 
-@dataclass(frozen=True)
-class Chunk:
+class Chunk(NamedTuple):
     """Whole records."""
 
     data: bytes
     lines: range
 
 
-@dataclass(frozen=True)
-class Parsed:
+class Parsed(NamedTuple):
     batch: Batch
     skipped: list[int]  # the lines of comments, empty rows and repeated headers
 

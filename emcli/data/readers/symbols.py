@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
-from statistics import median
 
 import numpy as np
 
@@ -124,7 +123,7 @@ def _are_steps(sample: list[str], request: Request) -> bool:
         codes = [word for word in words if word.isdigit() and (len(word) > _LONGEST_COUNT or word != str(int(word)))]
         if not codes or not all(word.isdigit() for word in words):
             return True
-    return median(map(len, sample)) <= _LONGEST_WORD and 5 * len(set(sample)) <= 4 * len(sample)
+    return sorted(map(len, sample))[len(sample) // 2] <= _LONGEST_WORD and 5 * len(set(sample)) <= 4 * len(sample)
 
 
 def _unseparated(lines: Lines, source: str, notation: Notation) -> Lines:

@@ -19,4 +19,4 @@ def _choose_with_priors(batches: Shards[Batch], options: Options, monitor: Monit
 
 
 PLSA = Recipe(read_documents, choose_words, Plsa, needs_k=True, unit="document", held_out="perplexity", census=census)
-LDA = replace(PLSA, choose=_choose_with_priors, build=Lda)
+LDA = PLSA._replace(choose=_choose_with_priors, build=Lda)
