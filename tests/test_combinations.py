@@ -103,7 +103,9 @@ def test_huge_counts_are_told_apart(fit, spec):
 
 def test_tosses_in_two_spellings_are_not_left_out(fit):
     columns = {"a": ["yes", "no", "no"], "b": ["yes", "Yes", "no"]}
-    assert "capitals" in fit("mixture", columns, family="binomial", k=1, exit=2).stderr
+    result = fit("mixture", columns, family="binomial", k=1).json
+    assert result["spec"]["columns"] == ["a", "b"]
+    assert result["parameters"]["columns"]["tosses"]["probabilities"] == pytest.approx([0.5])
 
 
 def test_a_covariance_keeps_an_hmms_text_columns(fit):

@@ -147,7 +147,7 @@ def test_a_rare_class_is_kept():
         ("savetxt.txt", "# x y\n" + BODY.replace(",", " "), None),
         ("title.csv", "Survey export\n\n" + CLEAN, None),
         ("trailing-comma.csv", "x,y\n" + BODY.replace("\n", ",\n"), None),
-        ("packed.csv.gz", gzip.compress(CLEAN.encode()), None),
+        ("packed.csv.gz", gzip.compress(CLEAN.encode(), mtime=0), None),
         ("text-column.csv", TABLE.assign(**{"site [/s]": ["north", "south"] * 60}).to_csv(index=False), "site [/s]"),
         ("constant-column.csv", TABLE.assign(batch=7).to_csv(index=False), "batch"),
     ],

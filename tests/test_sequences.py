@@ -71,7 +71,7 @@ def sequences_of(batches, column="symbol"):
         ("AC?T\n", {"missing": ("?",)}, [["A", "C", None, "T"]]),
         (">a one\r\nACgt\r\nNnRA\r\n\r\n>empty\n>b\n; note\nTT", {}, [[*"ACGT", None, None, None, "A"], ["T", "T"]]),
         ("\n>p\nMKNLEX*\n", {}, [[*"MKNLE", None, None]]),
-        (gzip.compress(b">a\nACGU\n"), {}, [list("ACGU")]),
+        (gzip.compress(b">a\nACGU\n", mtime=0), {}, [list("ACGU")]),
     ],
 )
 def test_text_and_fasta(read, text, options, expected):

@@ -120,7 +120,7 @@ def test_names_and_cells(read, text, expected):
         ("a,b\nNA,9\n9,NA\n", {"missing": {"A": ("9",)}}, {"a": ["NA", None], "b": [9, None]}),
         ("größe\n1\n".encode("cp1252"), {"encoding": "cp1252"}, {"größe": [1]}),
         ("größe\tb\r\n1\t2\r\n".encode("utf-16"), {"encoding": "utf-16"}, {"größe": [1], "b": [2]}),
-        (gzip.compress(b"a\n1\n"), {}, {"a": [1]}),
+        (gzip.compress(b"a\n1\n", mtime=0), {}, {"a": [1]}),
         ("Id,b\n1.50,1.50\nNA,2\n", {"verbatim": ["id"]}, {"Id": ["1.50", "NA"], "b": [1.5, 2]}),
         ("Id,b\n1.50,1.50\nNA,2\n", {"verbatim": ["id"], "by": "ID"}, {"Id": ["1.50", None], "b": [1.5, 2]}),
         ("a,b\n1.50,1e3\n", {"verbatim": ["*"]}, {"a": ["1.50"], "b": ["1e3"]}),
@@ -150,7 +150,7 @@ def test_options(read, text, options, expected):
         ("x\n1\n", {"encoding": "klingon"}, "--encoding"),
         ("x\n1\n", {"delimiter": "::"}, "--delimiter"),
         ("size\n1\n", {"missing": {"sise": ("9",)}}, "Did you mean 'size'"),
-        (gzip.compress(b"x\n" + b"1\n" * 99)[:-9], {}, "truncated"),
+        (gzip.compress(b"x\n" + b"1\n" * 99, mtime=0)[:-9], {}, "truncated"),
     ],
 )
 def test_refusals_name_the_place_and_the_remedy(read, text, options, message):
@@ -164,7 +164,7 @@ def test_a_missing_file_is_named(tmp_path, notes):
 
 
 def test_standard_input_is_read_and_left_open(monkeypatch, notes):
-    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(b"x\n1\n"))))
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(b"x\n1\n", mtime=0))))
     [batch] = read_table("-", Options("gmm"), notes)
     assert batch.place(0) == "standard input, line 2"
     assert not sys.stdin.closed

@@ -127,7 +127,6 @@ def test_labels_whose_difference_is_meant_stay_apart(labels, options, categories
 @pytest.mark.parametrize(
     ("model", "text", "message"),
     [
-        ("lca", "a\n" + "yes\nno\n?\n" * 9, r"'\?' may be a missing cell"),
         ("lca", "a\n" + "1\n2\n" * 15 + "#DIV/0!\n", "#DIV/0!"),
         ("lca", "a\n" + "1\n2\n" * 15 + "about 1\n", "line 32, column 'a': 'about 1' occurs once"),
         ("lca", "a\n" + "yes\nno\n" * 15 + "no # check\n", "'no # check' occurs once"),
@@ -150,7 +149,7 @@ def test_what_is_ambiguous_is_refused(file, model, text, message):
 @pytest.mark.parametrize(
     ("name", "values"),
     [
-        ("policy", range(1001, 1041)),
+        ("policy_no", range(1001, 1041)),
         ("time", [*range(10)] * 4),
         ("Unnamed: 0", _RNG.integers(0, 40, 40)),
         ("joined", [f"{day % 28 + 1:02}.01.2024" for day in range(40)]),
@@ -160,6 +159,16 @@ def test_a_column_that_counts_or_dates_the_rows_is_not_modelled(name, values):
     found = fit("gmm", NUMBERS.assign(**{name: values}))
     assert found.columns == ["x", "y"]
     assert name in found.warnings[0]
+
+
+def test_a_column_of_any_other_name_may_count_up():
+    assert fit("gmm", NUMBERS.assign(dose=range(40))).columns == ["x", "y", "dose"]
+
+
+def test_a_label_that_others_write_for_a_missing_cell_is_a_category_and_is_pointed_out(file):
+    found = fit("lca", file("a\n" + "yes\nno\n?\n" * 9))
+    assert found.parameters["columns"]["a"]["categories"] == ["?", "no", "yes"]
+    assert "--missing 'NA,?'" in found.warnings[0]
 
 
 def test_the_shared_timestamps_of_a_panel_are_no_categories():

@@ -171,9 +171,8 @@ class Chooser:
         if seen.order:
             return labels
         if self.options.missing is None and (marker := unlisted_marker(labels, are_symbols=name == SYMBOL)):
-            raise InputError(
-                f"{self.source}, column '{name}': '{marker}' may be a missing cell or a category. "
-                f"Give --missing 'NA,{marker}' if it is missing, and else --missing NA."
+            self.monitor.warn(
+                f"In '{name}', '{marker}' is a category. If it means missing, give --missing 'NA,{marker}'."
             )
         if stray := stray_word(seen):
             place = seen.word[1] if seen.word and seen.word[0] == stray else self.source

@@ -144,7 +144,7 @@ def patterns(rows: Rows, names: Sequence[str]) -> tuple[Array, Array] | None:
 
 def _nearly_all_differ(column: Array) -> bool:
     ordered = np.sort(column)
-    return np.count_nonzero(ordered[1:] > ordered[:-1]) > 0.99 * len(column)
+    return int(np.count_nonzero(ordered[1:] > ordered[:-1])) > 0.99 * len(column)
 
 
 def merged(rows: Rows, names: Sequence[str]) -> Rows:

@@ -14,7 +14,11 @@ _INDEX_NAME = re.compile(
     r"(?i:unnamed.*|index|idx|level_0|__index_level_\d+__|row[ _.]?(names?|num(ber)?)?|#|(.*[ _.-])?id|id[ _.-].*)"
     r"|\.\.\.1|.*[a-z](Id|ID)"
 )
-_COUNTER_NAME = re.compile(r"t|obs|time|step|year|day|pos|position|case|subject|respondent|participant", re.IGNORECASE)
+_COUNTER_NAME = re.compile(
+    r"t|obs|time|step|year|day|pos|position|case|subject|respondent|participant|customer|patient|person|record|seq"
+    r"|(.*[ _.-])?(no|nr|num|number)\.?",
+    re.IGNORECASE,
+)
 _TIME_NAME = re.compile(r"t|time|step|year|month|week|day|wave|period|trial|visit|frame|pos|position", re.IGNORECASE)
 _DATE = re.compile(r"\d{4}[-/.]\d\d?([-/.]\d\d?.*)?|\d\d?[-/. ](\d\d?|[a-z]{3,9})[-/. ]\d{2,4}.*|\d\d?:\d\d.*", re.I)
 _GAP = re.compile(r"\?+|-+|\.|<na>|\\N|null|nan|n[./]?a\.?|#[A-Z/0]+[!?]", re.IGNORECASE)
@@ -33,8 +37,9 @@ def is_index(name: str, surveys: dict[str, Survey]) -> bool:
 
 
 def counts_rows(name: str, seen: Survey) -> bool:
-    """It goes up by one from row to row: all through the file or, if it is named like a time, within each group."""
-    share = 0.9 if seen.unique else 0.6 if _TIME_NAME.fullmatch(name) else 1
+    """It is named like a number or a time, and goes up by one from row to row; a time may begin again in each group."""
+    timed = _TIME_NAME.fullmatch(name)
+    share = 0.9 if seen.unique and (timed or _COUNTER_NAME.fullmatch(name)) else 0.6 if timed else 1
     return seen.observed > _MANY_ROWS and seen.rises > share * seen.observed
 
 

@@ -80,7 +80,8 @@ class Contest:
                 continue
             self.monitor.progress(f"Climbing from the best {len(runs)} starts", len(runs) - len(climbing), len(runs))
             ahead = [run for run in [*runs, rival] if run and run.status == "converged" and run.sound]
-            if (ahead := ahead + climbing * (dear and step >= 4 * patience)) and step >= patience:
+            ahead += climbing if dear and step >= 4 * patience else []
+            if ahead and step >= patience:
                 _abandon(climbing, max(run.objective for run in ahead), patience, horizon)
         given_up = [run for run in runs if run.status == "abandoned" and run.sound]
         if given_up and not rival and not any(run.sound for run in runs if run not in given_up):
