@@ -63,6 +63,7 @@ def test_cached_kernels_need_no_numba_and_damaged_ones_are_compiled_again(run, t
 
     cold, warm = fit(), fit()
     assert " numba\n" in cold.stderr
+    assert (cold.stderr.count("Compiling for"), warm.stderr.count("Compiling for")) == (1, 0)
     assert not any(f" {module}\n" in warm.stderr for module in ("numba", "pandas", "scipy", "pydantic"))
     for cached in (tmp_path / "cache" / "emcli").iterdir():
         cached.write_bytes(cached.read_bytes()[:-9])

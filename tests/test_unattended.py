@@ -225,7 +225,7 @@ def test_eight_processes_share_a_cold_cache(tmp_path):
     details = {"cwd": tmp_path, "env": PLAIN | {"XDG_CACHE_HOME": str(tmp_path / "cache")}, "stdout": subprocess.PIPE}
     processes = [subprocess.Popen([sys.executable, "-c", script], **details) for _ in range(8)]
     assert [process.communicate()[0] for process in processes] == [b"4.0\n"] * 8
-    assert len(list((tmp_path / "cache" / "emcli").iterdir())) == 1
+    assert len(list((tmp_path / "cache" / "emcli").glob("first-*"))) == 1
     assert subprocess.run([sys.executable, "-c", script], **details).stdout == b"4.0\n"
 
 

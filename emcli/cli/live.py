@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, TextIO
 
 from emcli.cli.measures import FIGURES
@@ -12,6 +13,7 @@ from emcli.cli.summary import describe
 from emcli.cli.table import GAP, measure, plain_lines
 from emcli.cli.terminal import say
 from emcli.monitor import Iteration, Monitor
+from emcli.runtime.compiled import before_compiling
 
 _SILENCE = 5.0  # seconds without a line, after which the next news gets one
 
@@ -114,6 +116,11 @@ def is_terminal(stream: TextIO | None) -> bool:
     return stream is not None and stream.isatty() and os.environ.get("TERM") not in ("dumb", "unknown")
 
 
+def _say_compiling(monitor: Quiet, process: int) -> None:
+    if os.getpid() == process:  # A forked worker must leave the screen alone.
+        monitor.note("Compiling for this processor, which takes some seconds. Later runs use the result.")
+
+
 @contextmanager
 def watching(quiet: bool) -> Iterator[Quiet]:
     if not quiet and is_terminal(sys.stderr):
@@ -122,7 +129,9 @@ def watching(quiet: bool) -> Iterator[Quiet]:
         monitor: Quiet = Screen()
     else:
         monitor = Quiet() if quiet else Lines()
+    before_compiling[:] = [partial(_say_compiling, monitor, os.getpid())]
     try:
         yield monitor
     finally:
+        before_compiling.clear()
         monitor.settle()

@@ -13,7 +13,7 @@ import hashlib
 import sys
 import tempfile
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
@@ -31,6 +31,8 @@ Signature = tuple[tuple[np.dtype, int, bool], ...]
 _kind = attrgetter("dtype", "ndim", "flags.c_contiguous")
 _Entry = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.py_object)
 _loading = threading.Lock()  # LLVM is not thread-safe
+_LONGEST_WAIT = 20  # seconds
+before_compiling: list[Callable[[], None]] = []  # each is called once, so that a user can be told of the delay
 _SHARED = (__name__, "emcli.runtime.compiler", "emcli.runtime.lanes", "emcli.runtime.tiles")
 
 
@@ -58,16 +60,35 @@ def _load(module: str, name: str, constants: tuple[int, ...], signature: Signatu
     digest = hashlib.sha256(b"".join(map(_source, (module, *_SHARED))) + repr(identity).encode()).hexdigest()
     path = user_cache_path("emcli") / f"{name}-{digest[:24]}"
     if not (code := _read(path)):
-        from emcli.runtime.compiler import machine_code
-
-        code = machine_code(getattr(import_module(module), name)(*constants), signature, _machine())
-        _write(path, code)
+        with _turn(path):
+            if not (code := _read(path)):
+                _write(path, code := _compile(module, name, constants, signature))
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine())
     engine.add_object_file(llvm.ObjectFileRef.from_data(code))
     engine.finalize_object()
     entry: Any = _Entry(engine.get_function_address("entry"))
     entry.engine = engine  # which owns the code
     return entry
+
+
+def _compile(module: str, name: str, constants: tuple[int, ...], signature: Signature) -> bytes:
+    while before_compiling:
+        before_compiling.pop()()
+    from emcli.runtime.compiler import machine_code
+
+    return machine_code(getattr(import_module(module), name)(*constants), signature, _machine())
+
+
+@contextlib.contextmanager
+def _turn(path: Path) -> Iterator[None]:
+    """Of processes that start at once, one compiles and the others wait. That only saves time, so it may fail."""
+    from filelock import FileLock
+
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(OSError, NotImplementedError):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(FileLock(path.with_name("lock"), _LONGEST_WAIT))
+        yield
 
 
 def _machine() -> Any:
@@ -103,9 +124,8 @@ def _read(path: Path) -> bytes | None:
 
 
 def _write(path: Path, code: bytes) -> None:
-    """Renamed into place, so that processes need no lock. Without a writable cache, each run compiles."""
+    """Renamed into place, so that readers need no lock. Without a writable cache, each run compiles."""
     with contextlib.suppress(OSError):
-        path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
             file.write(hashlib.sha256(code).digest() + code)
         Path(file.name).replace(path)
