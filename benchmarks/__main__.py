@@ -5,9 +5,10 @@ import os
 import sys
 from pathlib import Path
 
-from benchmarks import machine, report, timing
+from benchmarks import machine, report, timing, tour
 from benchmarks.bench import Bench, Failed, Skipped
-from benchmarks.rows import ROWS, Row
+from benchmarks.jobs import JOBS, Job
+from benchmarks.rows import ROWS, Row, matches
 
 
 def _file(name: str) -> Path:
@@ -20,7 +21,7 @@ def _arguments() -> argparse.Namespace:
     names = ", ".join(row.name for row in ROWS)
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__, epilog=f"Rows: {names}.")
     add = parser.add_argument
-    add("words", nargs="*", help="run the rows that any of these name, in whole or in part: hmm, gmm-pass, lda")
+    add("words", nargs="*", help="run the rows that any of these name, in whole or in part: hmm, gmm-pass, tour-lda")
     add("--quick", action="store_true", help="small inputs and no repeats, to see that everything runs")
     add("--corpus", type=_file, metavar="PATH", help="English text with one document a line, for plsa and lda")
     add("--network", type=_file, metavar="PATH", help="the alarm network as a BIF file, for bayesnet")
@@ -28,7 +29,9 @@ def _arguments() -> argparse.Namespace:
     add("--cap", type=float, default=40, metavar="SECONDS", help="when to stop a peer's script (default 40)")
     arguments = parser.parse_intermixed_args()
     for word in arguments.words:
-        if not any(row.matches(word) for row in ROWS):
+        if not any(
+            matches(name, [word]) for name in [*(row.name for row in ROWS), *(f"tour-{job.name}" for job in JOBS)]
+        ):
             parser.error(f"no row matches '{word}'. The rows are {names}.")
     return arguments
 
@@ -44,24 +47,37 @@ def _attempt(row: Row, bench: Bench) -> report.Outcome:
         return Failed(f"{type(error).__name__}: {error}")
 
 
+def _visit(job: Job, bench: Bench) -> tour.Times | Failed:
+    try:
+        return tour.seconds(bench, job)
+    except Failed as reason:
+        return reason
+
+
 def main() -> int:
     arguments = _arguments()
     if arguments.quick:
         os.environ[timing.QUICK_VARIABLE] = "1"
     bench = Bench(arguments.cap, arguments.corpus, arguments.network)
-    chosen = [row for row in ROWS if not arguments.words or any(map(row.matches, arguments.words))]
     outcomes: dict[Row, report.Outcome] = {}
+    visits: dict[Job, tour.Times | Exception] = {}
+
+    def keep(seconds: float, name: str, remark: str) -> None:
+        print(f"[{seconds:3.0f} s] {name:<30}{remark}", file=sys.stderr)
+        if arguments.markdown:
+            arguments.markdown.write_text(report.markdown(outcomes, visits), encoding="utf-8")
+
     try:
-        for row in chosen:
+        for row in (row for row in ROWS if matches(row.name, arguments.words)):
             seconds, outcomes[row] = timing.timed(_attempt, row, bench)
             shown = dict(zip(report.HEADER, report.cells(row, outcomes[row]), strict=True))
-            progress = f"[{seconds:3.0f} s] {row.name:<24}{shown['Ratio']:>8} {shown['Meets']:<8}"
-            print(progress, report.note(outcomes[row]), file=sys.stderr)
-            if arguments.markdown:
-                arguments.markdown.write_text(report.markdown(outcomes), encoding="utf-8")
+            keep(seconds, row.name, f"{shown['Ratio']:>8} {shown['Meets']:<8} {report.note(outcomes[row])}")
+        for job in (job for job in JOBS if matches(f"tour-{job.name}", arguments.words)):
+            seconds, visits[job] = timing.timed(_visit, job, bench)
+            keep(seconds, f"tour-{job.name}", "")
     finally:
-        print(report.markdown(outcomes), end="")
-    return any(isinstance(outcome, Failed) for outcome in outcomes.values())
+        print(report.markdown(outcomes, visits), end="")
+    return any(isinstance(outcome, Failed) for outcome in [*outcomes.values(), *visits.values()])
 
 
 if __name__ == "__main__":

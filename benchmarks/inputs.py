@@ -32,9 +32,11 @@ def cached(default_suffix: str):
     """Turn `make(rng, *arguments)` into a function from the arguments to a file with what it made."""
 
     def decorate(make):
+        source = Path(make.__code__.co_filename)
+
         @wraps(make)
         def file(*arguments, suffix: str = default_suffix) -> Path:
-            contents = [each.read_bytes() if isinstance(each, Path) else each for each in (Path(__file__), *arguments)]
+            contents = [each.read_bytes() if isinstance(each, Path) else each for each in (source, *arguments)]
             path = scratch(f"{make.__name__}-{hashlib.sha256(repr(contents).encode()).hexdigest()[:12]}{suffix}")
             if not path.exists():
                 unfinished = path.with_stem(f"{path.stem}-{os.getpid()}")
@@ -47,11 +49,11 @@ def cached(default_suffix: str):
     return decorate
 
 
-def _table(values: np.ndarray, prefix: str = "x") -> pd.DataFrame:
+def table(values: np.ndarray, prefix: str = "x") -> pd.DataFrame:
     return pd.DataFrame(values).add_prefix(prefix)
 
 
-def _draw(rng, probabilities: np.ndarray) -> np.ndarray:
+def draw(rng, probabilities: np.ndarray) -> np.ndarray:
     """One category from each distribution along the last axis."""
     uniform = rng.random((*probabilities.shape[:-1], 1))
     return (uniform > probabilities.cumsum(axis=-1)[..., :-1]).sum(axis=-1)
@@ -69,7 +71,7 @@ def gaussians(rng, rows: int, columns: int, k: int, missing: float = 0.0) -> pd.
     for label, centre in enumerate(_centres(columns, k)):
         shape = np.eye(columns) + rng.normal(0, 0.4 / columns**0.5, (columns, columns))
         values[labels == label] = centre + values[labels == label] @ shape
-    return _table(values).mask(rng.random(values.shape) < missing)
+    return table(values).mask(rng.random(values.shape) < missing)
 
 
 @cached(".json")
@@ -84,7 +86,7 @@ def overlapping(rng, rows: int) -> pd.DataFrame:
     """Three components whose centres are about one and a half standard deviations apart."""
     labels = rng.choice(3, rows, p=[0.5, 0.3, 0.2])
     centres, scales = np.array([[0, 0], [1.5, 0], [0.5, 1.5]]), np.array([[1, 1], [0.8, 1.2], [1.2, 0.8]])
-    return _table(rng.normal(centres[labels], scales[labels]))
+    return table(rng.normal(centres[labels], scales[labels]))
 
 
 @cached(".csv")
@@ -92,14 +94,14 @@ def groups(rng, count: int, rows: int) -> pd.DataFrame:
     """In each group, two components of its own."""
     group = np.repeat(np.arange(count), rows)
     centres = rng.normal(size=(count, 2, 2)) + np.array([[0, 0], [3, 3]])
-    return _table(rng.normal(centres[group, rng.integers(2, size=len(group))])).assign(group=group)
+    return table(rng.normal(centres[group, rng.integers(2, size=len(group))])).assign(group=group)
 
 
 @cached(".csv")
 def survey(rng, rows: int, items: int, k: int) -> pd.DataFrame:
     """Answers of 1, 2 or 3."""
     profiles = rng.dirichlet(np.full(3, 3), (k, items))
-    return _table(1 + _draw(rng, profiles[rng.integers(k, size=rows)]), "item")
+    return table(1 + draw(rng, profiles[rng.integers(k, size=rows)]), "item")
 
 
 @cached(".csv")
@@ -107,7 +109,7 @@ def regressions(rng, rows: int, family: str) -> pd.DataFrame:
     """Three classes, each with its own line in three predictors."""
     labels, predictors = rng.choice(3, rows, p=[0.5, 0.3, 0.2]), rng.normal(size=(rows, 3))
     line = 1 + labels + (predictors * rng.normal(0, 0.4, (3, 3))[labels]).sum(axis=1)
-    return _table(predictors).assign(y=rng.normal(line, 0.4) if family == "gaussian" else rng.poisson(np.exp(line)))
+    return table(predictors).assign(y=rng.normal(line, 0.4) if family == "gaussian" else rng.poisson(np.exp(line)))
 
 
 @cached(".parquet")
@@ -117,7 +119,7 @@ def sequence(rng, steps: int, k: int, family: str) -> pd.DataFrame:
     if family == "gaussian":
         return pd.DataFrame({"x": rng.normal(2.0 * states)})
     emissions = rng.dirichlet(np.ones(len(SYMBOLS)), k)
-    return pd.DataFrame({"symbol": np.array(SYMBOLS)[_draw(rng, emissions[states])]})
+    return pd.DataFrame({"symbol": np.array(SYMBOLS)[draw(rng, emissions[states])]})
 
 
 @cached(".json")
@@ -136,10 +138,10 @@ def network_rows(rng, network: Path, rows: int, missing: float) -> pd.DataFrame:
 
     net, codes = pyagrum.loadBN(str(network)), {}
     for node in net.topologicalOrder():
-        table = net.cpt(node)
-        name, *parents = table.names  # The array's axes are in the opposite order.
-        chances = table.toarray()[tuple(codes[parent] for parent in reversed(parents))]
-        codes[name] = _draw(rng, np.broadcast_to(chances, (rows, chances.shape[-1])))
+        cpt = net.cpt(node)
+        name, *parents = cpt.names  # The array's axes are in the opposite order.
+        chances = cpt.toarray()[tuple(codes[parent] for parent in reversed(parents))]
+        codes[name] = draw(rng, np.broadcast_to(chances, (rows, chances.shape[-1])))
     states = pd.DataFrame({name: np.array(net.variable(name).labels())[codes[name]] for name in codes})
     return states.mask(rng.random(states.shape) < missing)
 

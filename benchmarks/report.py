@@ -4,7 +4,9 @@ from fractions import Fraction
 
 from benchmarks import machine, timing
 from benchmarks.bench import Comparison, Measurement, Skipped
+from benchmarks.jobs import Job
 from benchmarks.rows import Row
+from benchmarks.tour import COMMANDS, Times
 
 HEADER = ("Row", "Work", "Peer", "Ours", "Peer's", "Ratio", "Must", "Aim", "Meets", "Our value", "Peer's value")
 LEGEND = (
@@ -54,15 +56,27 @@ def note(outcome: Outcome) -> str:
     return str(outcome) if isinstance(outcome, Exception) else f"{outcome.note} {outcome.ours.note}".strip()
 
 
-def markdown(outcomes: dict[Row, Outcome]) -> str:
-    body = [cells(row, outcome) for row, outcome in outcomes.items()]
-    widths = [max(map(len, column)) for column in zip(HEADER, *body, strict=True)]
-    rule = ["-" * width for width in widths]
+def _table(header: tuple[str, ...], body: list[tuple[str, ...]]) -> str:
+    widths = [max(map(len, column)) for column in zip(header, *body, strict=True)]
+    lines = header, ["-" * width for width in widths], *body
+    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines) if body else ""
+
+
+def _stop(job: Job, times: Times | Exception) -> tuple[str, ...]:
+    if isinstance(times, Exception):
+        return job.name, f"failed: {times}", *[""] * len(COMMANDS)
+    pairs = (times.get(command, ()) for command in COMMANDS)
+    return job.name, job.work, *(" / ".join(f"{each:.2f}" for each in pair if each is not None) for pair in pairs)
+
+
+def markdown(outcomes: dict[Row, Outcome], tour: dict[Job, Times | Exception]) -> str:
     paragraphs = [
         "A quick run on small inputs: these figures mean nothing." if timing.quick() else "",
-        "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in (HEADER, rule, *body)),
-        LEGEND,
+        _table(HEADER, [cells(row, outcome) for row, outcome in outcomes.items()]),
+        LEGEND if outcomes else "",
         "\n".join(f"- `{row.name}`: {note(outcome)}" for row, outcome in outcomes.items() if note(outcome)),
+        "Seconds for each command as a whole process / as a call in Python on data in memory:" if tour else "",
+        _table(("Job", "Data", *COMMANDS), [_stop(job, times) for job, times in tour.items()]),
         f"Hardware: {machine.hardware()}.",
         f"Versions: {machine.versions(package for row in outcomes for package in row.packages)}.",
     ]

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from benchmarks.areas import classes, memory, mixtures, networks, scale, sequences, topics
+from benchmarks.areas import classes, memory, mixtures, networks, scale, sequences, shapes, topics
 from benchmarks.bench import Bench, Comparison
+from benchmarks.jobs import JOBS, MORE_JOBS
 
 
 @dataclass(frozen=True)
@@ -22,9 +23,12 @@ class Row:
     def packages(self) -> tuple[str, ...]:
         return (self.peer,) if self.needs is None else self.needs
 
-    def matches(self, word: str) -> bool:
-        return set(word.lower().split("-")) <= set(self.name.split("-"))
 
+def matches(name: str, words: list[str]) -> bool:
+    return not words or any(set(word.lower().split("-")) <= set(name.split("-")) for word in words)
+
+
+_WITH_PEERS = ("gmm-small", "kmeans-small", "kmeans-many", "lca-categories", "hmm-short")
 
 # fmt: off
 ROWS = [
@@ -86,6 +90,13 @@ ROWS = [
 
     Row("plsa-pass", "pass, 20 topics", "scikit-learn", "6", "12", topics.plsa_pass),
     Row("lda", "to the perplexity of 1,000 sweeps, 20 topics", "tomotopy", "5", "15", topics.lda),
+
+    *(
+        Row(f"shape-{job.name}-{measure.__name__}", f"{measure.__name__}, {job.work}", shapes.PEERS[job.model], "", "",
+            partial(measure, job=job))
+        for job in sorted([*(job for job in JOBS if job.name in _WITH_PEERS), *MORE_JOBS], key=lambda job: job.model)
+        for measure in (shapes.command, shapes.call)
+    ),
 
     Row("scale-tenfold", "gmm pass, 1M × 10", "emcli, 100,000 rows", "1/11", "", scale.tenfold, needs=()),
     Row("scale-threads", "gmm pass, 1M × 10, two threads", "emcli, one thread", "1.5", "1.9", scale.threads, needs=()),

@@ -45,9 +45,13 @@ def report(value: Callable[[], object], **fields) -> None:
     print(json.dumps({"value": result, "untimed": untimed, **fields}), flush=True)
 
 
-def report_call(function, value: Callable[[], float], *, compiles: bool = False) -> None:
+def seconds_of(function, *, compiles: bool = False) -> float:
     first, _ = warmed(lambda: timed(function), compiles=compiles)
-    report(value, seconds=median(first, lambda: timed(function)[0], first))
+    return median(first, lambda: timed(function)[0], first)
+
+
+def report_call(function, value: Callable[[], float], *, compiles: bool = False) -> None:
+    report(value, seconds=seconds_of(function, compiles=compiles))
 
 
 def report_pass(fit: CappedFit, *, compiles: bool = False) -> None:
