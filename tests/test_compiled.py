@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 from emcli.families.ellipsoids import Ellipsoids, Points, Residuals
-from emcli.models.posteriors import normalize
+from emcli.families.softmax import normalize
 from tests.conftest import SAMPLES
 
 

@@ -19,7 +19,7 @@ Table = Mapping[str, Cells]
 
 _CHUNK_ROWS = 32_768
 _NEEDS_QUOTES = re.compile(r'[,"\n\r]|^#')  # A line that opens with # would be read as a comment.
-_UNUSUAL = re.compile(r"""[,"\n\r]|\x00(?:[#'=+@\t]|-(?!\d+\.?\d*(?:\x00|$)))""", re.ASCII)  # in texts that follow NULs
+_UNUSUAL = re.compile(r"""[,"\n\r]|\x00(?:[#'=+@\t]|-(?!\d+\.?\d*(?:e[+-]?\d+)?(?:\x00|$)))""", re.ASCII)  # after NULs
 
 # Arrow quotes either every text or none. So texts are quoted here, and pass through Arrow with the characters that
 # it would refuse swapped for bytes that UTF-8 never uses.

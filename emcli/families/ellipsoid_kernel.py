@@ -8,6 +8,7 @@ cell_offsets[i + 1]], each a row, a column, and the place of its residual in fil
 
 from typing import Any
 
+import numpy as np
 from numba import njit
 
 from emcli.runtime.compiled import JIT
@@ -30,10 +31,12 @@ def log_densities(fixed: int) -> Any:
         d, (components, rows) = fixed or tiles.shape[1], out.shape
         x, mean, w, result = flat(tiles), flat(means), flat(whiteners), flat(out)
         e, last = on_stack(d * TILE), on_stack(TILE)
-        for first in range(0, rows, TILE):
-            count = min(TILE, rows - first)
-            low, high = (cell_offsets[first], cell_offsets[first + count]) if not fixed and len(cells) else (0, 0)
-            for c in range(components):
+        for chunk in range(0, rows, CHUNK):  # Its rows stay in cache, and so does one whitener after another.
+            tiles_here = min(CHUNK, rows - chunk + TILE - 1) // TILE
+            for turn in range(components * tiles_here):
+                c, first = turn // tiles_here, chunk + turn % tiles_here * TILE
+                count = min(TILE, rows - first)
+                low, high = (cell_offsets[first], cell_offsets[first + count]) if not fixed and len(cells) else (0, 0)
                 for j in range(d):
                     store(e, j * TILE, _load16(x, first * d + j * TILE) - _splat16(mean[c * d + j]))
                 for cell in range(low, high):
@@ -70,8 +73,8 @@ def _add_four(sums: Any, at: int, a: Any, b: Any, c: Any, d: Any) -> None:
 
 
 @njit(inline="always", **JIT)
-def _add_products(left: Any, right: Any, size: int, length: int, sums: Any) -> None:
-    """sums[a, b, lane] += Σ left[a] · right[b] for b ≤ a at least, in blocks of 3 × 4 that fill the registers."""
+def _add_products(z: Any, size: int, length: int, sums: Any) -> None:
+    """sums[a, b, lane] += Σ z[a] · z[b] for b ≤ a at least, in blocks of 3 × 4 that fill the registers."""
     stride = size + 3
     # From the bottom up, so that the block with spare rows is the narrowest. They read zeros, and land before row 0.
     for a in range(size - 3, -3, -3):
@@ -79,14 +82,14 @@ def _add_products(left: Any, right: Any, size: int, length: int, sums: Any) -> N
             s0 = s1 = s2 = s3 = t0 = t1 = t2 = t3 = u0 = u1 = u2 = u3 = _splat4(0.0)
             for i in range(0, length, 4):
                 here, there = a * CHUNK + i, b * CHUNK + i
-                s, t, u = _load4(left, here), _load4(left, here + CHUNK), _load4(left, here + 2 * CHUNK)
-                v = _load4(right, there)
+                s, t, u = _load4(z, here), _load4(z, here + CHUNK), _load4(z, here + 2 * CHUNK)
+                v = _load4(z, there)
                 s0, t0, u0 = s0 + s * v, t0 + t * v, u0 + u * v
-                v = _load4(right, there + CHUNK)
+                v = _load4(z, there + CHUNK)
                 s1, t1, u1 = s1 + s * v, t1 + t * v, u1 + u * v
-                v = _load4(right, there + 2 * CHUNK)
+                v = _load4(z, there + 2 * CHUNK)
                 s2, t2, u2 = s2 + s * v, t2 + t * v, u2 + u * v
-                v = _load4(right, there + 3 * CHUNK)
+                v = _load4(z, there + 3 * CHUNK)
                 s3, t3, u3 = s3 + s * v, t3 + t * v, u3 + u * v
             at = 4 * (a * stride + b)
             _add_four(sums, at, s0, s1, s2, s3)
@@ -102,12 +105,11 @@ def moments() -> Any:
     ) -> float:  # fmt: skip
         """Σ weight · (1, e)(1, e)ᵀ, into out (components, d + 1, d + 1).
 
-        work (2, d + 4, CHUNK) and sums (d + 4, d + 4, 4) are zeros, and `chosen` has room for every row.
+        Rows are scaled by the roots of their weights, so that one copy of them serves as both factors.
+        work (d + 6, CHUNK) and sums (d + 4, d + 4, 4) are zeros, and `chosen` has room for every row.
         """
         d, (components, rows) = tiles.shape[1], weights.shape
-        x, e, weighted, lower = flat(tiles), flat(work[0]), flat(work[1]), flat(sums[2:])
-        for i in range(CHUNK):
-            e[i] = 1.0
+        x, z, lower = flat(tiles), flat(work[2:]), flat(sums[2:])
         for c in range(components):
             mean, weight, count = flat(means[c]), flat(weights[c]), 0
             for row in range(rows if d >= _SPARSE_FROM else 0):
@@ -123,30 +125,29 @@ def moments() -> Any:
                 if sparse:
                     for i in range(length):
                         row = chosen[first + i]
-                        weighted[i], at = weight[row], (row - (row & TILE - 1)) * d + (row & TILE - 1)
+                        root, at = np.sqrt(weight[row]), (row - (row & TILE - 1)) * d + (row & TILE - 1)
+                        z[i] = root
                         for j in range(d):
-                            e[(j + 1) * CHUNK + i] = x[at + j * TILE] - mean[j]
+                            z[(j + 1) * CHUNK + i] = root * (x[at + j * TILE] - mean[j])
                         gaps = (cell_offsets[row], cell_offsets[row + 1]) if len(cells) else (0, 0)
                         for cell in range(*gaps):
-                            e[(cells[cell, 1] + 1) * CHUNK + i] = fills[c, cells[cell, 2]]
+                            z[(cells[cell, 1] + 1) * CHUNK + i] = root * fills[c, cells[cell, 2]]
                 else:
                     for i in range(length):
-                        weighted[i] = weight[first + i]
+                        z[i] = np.sqrt(weight[first + i])
                     for i in range(0, length, TILE):
+                        roots = _load16(z, i)
                         for j in range(d):
-                            store(e, (j + 1) * CHUNK + i, _load16(x, (first + i) * d + j * TILE) - _splat16(mean[j]))
+                            residuals = _load16(x, (first + i) * d + j * TILE) - _splat16(mean[j])
+                            store(z, (j + 1) * CHUNK + i, roots * residuals)
                     gaps = (cell_offsets[first], cell_offsets[first + length]) if len(cells) else (0, 0)
                     for cell in range(*gaps):
-                        e[(cells[cell, 1] + 1) * CHUNK + cells[cell, 0] - first] = fills[c, cells[cell, 2]]
-                for i in range(length, CHUNK):
-                    weighted[i] = 0.0
-                    for j in range(d if i < length + TILE else 0):  # An earlier component may have left NaN here.
-                        e[(j + 1) * CHUNK + i] = 0.0
-                for i in range(0, length, TILE):
-                    share = _load16(weighted, i)
-                    for j in range(1, d + 1):
-                        store(weighted, j * CHUNK + i, share * _load16(e, j * CHUNK + i))
-                _add_products(weighted, e, d + 1, length, lower)
+                        i = cells[cell, 0] - first
+                        z[(cells[cell, 1] + 1) * CHUNK + i] = z[i] * fills[c, cells[cell, 2]]
+                for i in range(length, length + 3 & -4):
+                    for j in range(d + 1):
+                        z[j * CHUNK + i] = 0.0
+                _add_products(z, d + 1, length, lower)
             for a in range(d + 1):
                 for b in range(a + 1):
                     out[c, a, b] = out[c, b, a] = total(_load4(lower, 4 * (a * (d + 4) + b)))

@@ -95,7 +95,7 @@ class Residuals:
         if self._fixed:
             kernel(_KERNELS, "narrow_moments", d)(self.points.tiles, self.ellipsoids.means, weights, sums)
         else:
-            work = np.empty(flat[1], np.intp), aligned(2, d + 4, CHUNK), aligned(d + 4, d + 4, 4)
+            work = np.empty(flat[1], np.intp), aligned(d + 6, CHUNK), aligned(d + 4, d + 4, 4)
             kernel(_KERNELS, "moments")(*self._common, weights, *work, sums)
         if self.points.gaps:
             _add_uncertainty(*self._gaps(), np.ascontiguousarray(posteriors).reshape(flat), sums)

@@ -20,7 +20,8 @@ from emcli.domains import log, ratio
 from emcli.errors import InputError, listing
 from emcli.families.categorical import Cells, draw, lookup
 from emcli.families.membership import separation
-from emcli.families.predictor import Contrasts, LinearPredictor, logits_of, require_few, softmax, times
+from emcli.families.predictor import Contrasts, LinearPredictor, logits_of, require_few, times
+from emcli.families.softmax import softmax
 from emcli.params import Fixed, Params, Path, Stats
 from emcli.protocol import Density, Family, Tally
 

@@ -10,7 +10,8 @@ from emcli.data.encode import one_for_each_unit
 from emcli.data.rows import Rows
 from emcli.data.schema import Schema
 from emcli.families.design import Design
-from emcli.families.predictor import Contrasts, LinearPredictor, softmax, times
+from emcli.families.predictor import Contrasts, LinearPredictor, times
+from emcli.families.softmax import softmax
 from emcli.families.weights import Weights
 from emcli.options import Options
 from emcli.params import Fixed, Params, Path, Stats

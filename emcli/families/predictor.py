@@ -4,6 +4,7 @@ Regressions, covariates, ordinal items, direct effects and discrete factors diff
 what a row of the design is: a row of the data, or a component. A design is (terms, rows), and its first term is 1.
 """
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
@@ -172,17 +173,7 @@ class LinearPredictor:
 
 def times(stacked: Array, matrix: Array) -> Array:
     """stacked @ matrix as one product, where NumPy would make one for each of the stack."""
-    return (stacked.reshape(np.prod(stacked.shape[:-1]), -1) @ matrix).reshape(*stacked.shape[:-1], matrix.shape[1])
-
-
-def softmax(logits: Array) -> tuple[Array, Array]:
-    """Chances along the axis of outcomes, and their logarithms."""
-    logs = logits - logits.max(-2, keepdims=True)
-    chances = np.exp(logs)
-    totals = chances.sum(-2, keepdims=True)
-    chances /= totals
-    logs -= np.log(totals)
-    return chances, logs
+    return (stacked.reshape(math.prod(stacked.shape[:-1]), -1) @ matrix).reshape(*stacked.shape[:-1], matrix.shape[1])
 
 
 def logits_of(proportions: Array) -> Array:
@@ -194,6 +185,6 @@ def logits_of(proportions: Array) -> Array:
 def _weighted_products(weights: Array, design: Array) -> Array:
     """X W Xᵀ for each line of weights. Many lines share the products of the terms; few are cheaper one by one."""
     p, rows = design.shape
-    if np.prod(weights.shape[:-1]) < p:
+    if math.prod(weights.shape[:-1]) < p:
         return times(weights[..., None, :] * design, design.T)
     return times(weights, (design[:, None] * design).reshape(p * p, rows).T).reshape(*weights.shape[:-1], p, p)

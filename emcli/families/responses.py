@@ -9,9 +9,10 @@ from emcli.data.schema import Schema
 from emcli.families.binomial import Bernoulli, Binomial
 from emcli.families.categorical import draw
 from emcli.families.normal import Normal
-from emcli.families.predictor import Contrasts, logits_of, softmax, times
+from emcli.families.predictor import Contrasts, logits_of, times
 from emcli.families.rates import log_factorial, require_counts
 from emcli.families.regression import Regression, Responses, of_each_row, predictions
+from emcli.families.softmax import softmax
 from emcli.options import Options
 from emcli.params import Params, Path, Stats
 from emcli.protocol import Density, Tally
@@ -87,11 +88,14 @@ class Logit(Regression):
         def density(block: Responses) -> tuple[Array, Tally]:
             chances, logs = softmax(times(natural, block.design))
             logs *= block.outcomes
-            return logs.sum(2) + block.constants, lambda posteriors: self.predictor.multinomial(
+            return logs.sum(2) + block.constants, lambda posteriors: self._statistics(
                 block.design, posteriors[:, :, None] * block.outcomes, chances
             )
 
         return density
+
+    def _statistics(self, design: Array, counts: Array, chances: Array) -> Stats:
+        return self.predictor.multinomial(design, counts, chances)
 
     def _chances(self, params: Params, rows: Rows) -> Array:
         """(k, outcomes, rows)"""
@@ -107,6 +111,11 @@ class Successes(Logit):
         self.typical = np.r_[1 - self.plain.overall, self.plain.overall], 1.0
         if self.column.categories:
             self.labels["success",] = self.column.categories[1]
+
+    def _statistics(self, design: Array, counts: Array, chances: Array) -> Stats:
+        """With two outcomes, the variance of one says it all."""
+        expected = counts.sum(-2, keepdims=True) * chances
+        return self.predictor.statistics(design, counts - expected, expected * chances[..., ::-1, :])
 
     def check(self, rows: Rows) -> None:
         self.plain.check(rows)

@@ -18,8 +18,18 @@ from emcli.runtime.compiled import kernel
 _encode, _decode, _pull = (kernel("emcli.families.cholesky_kernel", name) for name in ("encode", "decode", "pull"))
 
 
+def _mean(values: Array, axis: int) -> Array:
+    """As np.mean with keepdims, which takes three times as long on small arrays."""
+    return np.add.reduce(values, axis, keepdims=True) / values.shape[axis]
+
+
+def _for_all(values: Array, like: Array) -> Array:
+    """Pooled values, for each component."""
+    return values if values.shape[1] == like.shape[1] else values.repeat(like.shape[1], axis=1)
+
+
 def _pooled(values: Array, constraint: str) -> Array:
-    return values.sum(1, keepdims=True) / values.shape[1] if constraint == "E" else values
+    return _mean(values, 1) if constraint == "E" else values
 
 
 class Structure(NamedTuple):
@@ -44,30 +54,30 @@ class Structure(NamedTuple):
         """The nearest log variances that obey the constraints on volume and shape."""
         if self.volume == self.shape == "V":
             return logs
-        volume = logs.mean(-1, keepdims=True)
+        volume = _mean(logs, -1)
         shape = _pooled(logs - volume, self.shape) * (self.shape != "I")
-        return np.broadcast_to(_pooled(volume, self.volume) + shape, logs.shape)
+        return _for_all(_pooled(volume, self.volume) + shape, logs)
 
     def variances(self, spread: Array, sizes: Array, previous: Array) -> Array:
         """The M-step along fixed axes, from each component's sums of squares along them."""
         sizes = _pooled(sizes[..., None], self.volume)
         if self.volume == self.shape:
-            return np.broadcast_to(_pooled(spread, self.volume) / sizes, spread.shape)
+            return _for_all(_pooled(spread, self.volume) / sizes, spread)
         volume = previous.sum(-1, keepdims=True)
         # One shape for unequal volumes has no closed form, but each has one given the other.
         for _ in range(3 if self.shape == "E" else 1):
             shape = np.ones_like(spread) if self.shape == "I" else _pooled(spread / volume, self.shape)
-            shape = shape / np.exp(np.log(shape).mean(-1, keepdims=True))
-            volume = _pooled((spread / shape).mean(-1, keepdims=True), self.volume) / sizes
-        return np.broadcast_to(volume * shape, spread.shape)
+            shape = shape / np.exp(_mean(np.log(shape), -1))
+            volume = _pooled(_mean(spread / shape, -1), self.volume) / sizes
+        return _for_all(volume * shape, spread)
 
     def covariances(self, scatter: Array, sizes: Array, previous: Array) -> Array:
         """The M-step. Where it has no closed form, it improves on `previous`."""
         if self.volume == self.shape == self.orientation:
             pooled = _pooled(scatter, self.volume) / _pooled(sizes, self.volume)[..., None, None]
-            return pooled if self.volume == "V" else pooled.repeat(scatter.shape[1], axis=1)
+            return _for_all(pooled, scatter)
         # Where the columns' units make no difference, equal ones keep the eigenvalues accurate.
-        sds = np.sqrt(diagonal(previous).mean(1, keepdims=True)) if not self.rotates else np.ones(scatter.shape[-1])
+        sds = np.sqrt(_mean(diagonal(previous), 1)) if not self.rotates else np.ones(scatter.shape[-1])
         scatter = scatter / outer(sds, sds)
         if self.orientation == "V":
             axes = eigen(scatter)[1]
@@ -170,7 +180,7 @@ class Covariances(Domain):
     def _tie(self, coordinates: Array) -> Array:
         if self.structure == _FREE:
             return coordinates
-        below = np.broadcast_to(_pooled(coordinates, self.structure.orientation), coordinates.shape)
+        below = _for_all(_pooled(coordinates, self.structure.orientation), coordinates)
         return _with_diagonal(below, self.structure.tie(diagonal(coordinates)))
 
     def _along_structure(self, values: Array, gradient: Array) -> Array:

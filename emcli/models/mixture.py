@@ -19,7 +19,8 @@ from emcli.families.categorical import draw
 from emcli.families.design import require_independent
 from emcli.families.membership import membership_of
 from emcli.families.product import Product
-from emcli.models.posteriors import component_names, label_column, normalize, posterior_columns
+from emcli.families.softmax import normalize
+from emcli.models.posteriors import component_names, label_column, posterior_columns
 from emcli.models.shaking import has_many_zeros, loosened, shaken
 from emcli.models.starts import estimate, fresh_shares, obeying
 from emcli.models.variations import varied_shares

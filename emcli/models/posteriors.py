@@ -1,4 +1,4 @@
-"""Posterior probabilities of components, and the columns that show them."""
+"""The names of components, and the columns that show their posterior probabilities."""
 
 from collections.abc import Sequence
 
@@ -8,24 +8,6 @@ from emcli.data.batch import Array, Cells, Labels
 from emcli.data.schema import Schema
 from emcli.errors import InputError, counted
 from emcli.options import Options
-from emcli.runtime.compiled import kernel
-from emcli.runtime.tiles import TILE
-
-_softmax = kernel("emcli.models.softmax_kernel", "softmax")
-
-
-def normalize(joint: Array, log_prior: Array, weights: Array) -> Array:
-    """Turn log densities (starts, k, rows) into weighted posteriors, in place. Returns each row's log-likelihood.
-
-    `log_prior` is (starts, k, rows), or (starts, k, 1) if it is the same for all.
-    """
-    starts, k, rows = joint.shape
-    if log_prior.shape[-1] > 1:
-        joint += log_prior
-        log_prior = np.zeros((starts, k, 1))
-    totals = np.empty((starts, rows))
-    _softmax(joint, log_prior.ravel(), weights, totals, np.zeros((k + 2, TILE)))
-    return totals
 
 
 def component_names(schema: Schema, options: Options, k: int) -> list[str]:

@@ -16,8 +16,8 @@ from emcli.data.shards import Shards
 from emcli.errors import InputError
 from emcli.families.assemble import assemble
 from emcli.families.membership import membership_of
-from emcli.families.predictor import softmax
 from emcli.families.regression import Regression
+from emcli.families.softmax import softmax
 from emcli.models.mixture import Mixture, choose_columns
 from emcli.models.posteriors import component_names
 from emcli.monitor import Monitor

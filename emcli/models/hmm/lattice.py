@@ -8,8 +8,8 @@ import numpy as np
 
 from emcli.data.batch import Array
 from emcli.domains import log
+from emcli.families.softmax import normalize
 from emcli.models.hmm.pieces import PIECE, Piece
-from emcli.models.posteriors import normalize
 from emcli.params import Stats, add
 from emcli.protocol import Density, Tally
 from emcli.runtime.compiled import kernel
