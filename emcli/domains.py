@@ -4,13 +4,13 @@ Probabilities and rates use square roots, not logarithms. An optimum at zero is 
 where with logarithms it would be infinitely far away.
 """
 
-from dataclasses import dataclass
 from functools import cache
 from typing import Protocol
 
 import numpy as np
 
 from emcli.data.batch import Array
+from emcli.frozen import frozen
 
 # A leap stops short of zero, from where EM could never return. The last, plain step restores exact zeros.
 _SMALLEST_ROOT = 1e-12
@@ -50,7 +50,7 @@ class Domain(Protocol):
         return None
 
 
-@dataclass(frozen=True)
+@frozen
 class Real(Domain):
     """`scale` is a typical distance, so that coordinates have no units."""
 
@@ -67,7 +67,7 @@ class Real(Domain):
         return gradient * self.scale
 
 
-@dataclass(frozen=True)
+@frozen
 class Positive(Domain):
     """Gradients are by the logarithm."""
 
@@ -84,7 +84,7 @@ class Positive(Domain):
         return None if (values > 0).all() else "must be above 0"
 
 
-@dataclass(frozen=True)
+@frozen
 class Rate(Domain):
     """Zero or more. Gradients are by the logarithm."""
 

@@ -1,13 +1,13 @@
 """Parameters as people see them: the nested `parameters` of a result, and the `init` of a spec."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from emcli.domains import Simplex
 from emcli.errors import InputError, suggestion
+from emcli.frozen import frozen
 from emcli.params import Fixed, Layout, Params, Path
 
 
@@ -37,7 +37,7 @@ def leaves(tree: Mapping[str, Any], above: Path = ()) -> Iterator[tuple[Path, An
             yield (*above, key), value
 
 
-@dataclass(frozen=True)
+@frozen
 class Given:
     """The parameters that a user gave, as one start. Entries that were not given are NaN."""
 

@@ -8,6 +8,7 @@ from typing import Any
 from emcli import values as v
 from emcli.catalog import MODELS
 from emcli.errors import InputError, suggestion
+from emcli.frozen import frozen
 
 COVARIANCE_NAMES = {"full": "VVV", "tied": "EEE", "diag": "VVI", "spherical": "VII"}
 STRUCTURES = ("EII", "VII", *(volume + rest for rest in ("EI", "VI", "EE", "VE", "EV", "VV") for volume in "EV"))
@@ -19,7 +20,7 @@ PANELS = MODEL, COLUMNS, TEXT, SEARCH, OUTPUT, READING, RESOURCES = (
 )  # fmt: skip
 
 
-@dataclass(frozen=True)
+@frozen
 class Declaration:
     convert: v.Converter[Any]
     panel: str

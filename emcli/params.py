@@ -5,7 +5,7 @@ Both are dictionaries of arrays whose first axis runs over starts, so that many 
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 from typing import TypeAlias
 
@@ -13,6 +13,7 @@ import numpy as np
 
 from emcli.data.batch import Array
 from emcli.domains import Domain
+from emcli.frozen import frozen
 
 Params: TypeAlias = dict[str, Array]
 Stats: TypeAlias = dict[str, Array]
@@ -66,7 +67,7 @@ def positions(*shape: int) -> Array:
     return np.arange(math.prod(shape)).reshape(shape)
 
 
-@dataclass(frozen=True)
+@frozen
 class Block:
     """One array of parameters, without the axis of starts."""
 
@@ -100,7 +101,7 @@ class Block:
         return int(np.count_nonzero(self.moving))
 
 
-@dataclass(frozen=True)
+@frozen
 class Layout:
     blocks: Mapping[str, Block]
 

@@ -6,7 +6,6 @@ hold no data and no fitted state. Parameters are in the user's units.
 """
 
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
@@ -17,6 +16,7 @@ from emcli.data.rows import Rows
 from emcli.data.schema import Schema
 from emcli.data.shards import Shards
 from emcli.errors import InputError
+from emcli.frozen import frozen
 from emcli.monitor import Monitor
 from emcli.options import Options
 from emcli.params import Block, Fixed, Layout, Params, Path, Stats, n_starts
@@ -24,7 +24,7 @@ from emcli.params import Block, Fixed, Layout, Params, Path, Stats, n_starts
 Flaws: TypeAlias = list[str | None]  # for each start, why it is unsound and what to do about it
 
 
-@dataclass(frozen=True)
+@frozen
 class Plan:
     """How the engine should go about a model."""
 

@@ -13,7 +13,20 @@ import pytest
 from tests.conftest import ROOT, SAMPLES
 
 ORDER = [
-    *("errors", "values", "catalog", "options", "spec", "monitor", "runtime", "data", "domains", "params", "fields"),
+    *(
+        "errors",
+        "frozen",
+        "values",
+        "catalog",
+        "options",
+        "spec",
+        "monitor",
+        "runtime",
+        "data",
+        "domains",
+        "params",
+        "fields",
+    ),
     *("protocol", "families", "models", "engine", "analysis", "result", "fitting", "applying", "api", "plots", "cli"),
 ]
 PACKAGE = ROOT / "emcli"

@@ -1,7 +1,7 @@
 """The parametric bootstrap of the likelihood ratio between k and k + 1 components (McLachlan 1987)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from emcli.engine.problem import Problem
 from emcli.engine.search import Search
 from emcli.errors import InputError
 from emcli.fields import Given
+from emcli.frozen import frozen
 from emcli.monitor import Monitor
 from emcli.params import Params
 from emcli.protocol import Model
@@ -26,7 +27,7 @@ _PRECISION = 5e-4  # in log-likelihood; with less care, climbs end on the platea
 _DISCRETE_STARTS, _OTHER_STARTS = (1, 30), (8, None)
 
 
-@dataclass(frozen=True)
+@frozen
 class Experiment:
     smaller: Model
     truth: Params  # of the smaller model

@@ -4,7 +4,6 @@ Each direction is a pair of points on either side of the maximum, and many pairs
 is measured between the points that were really reached, so rounding in the user's units does no harm.
 """
 
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -14,6 +13,7 @@ from emcli.data.rows import Rows
 from emcli.data.shards import Shards
 from emcli.domains import ratio
 from emcli.engine.problem import Points, Problem, portions
+from emcli.frozen import frozen
 from emcli.monitor import Monitor
 from emcli.params import Params, Stats, n_starts, repeat, stack, take
 from emcli.protocol import Model
@@ -27,7 +27,7 @@ _INVOLVED = 1e-3  # the share of an estimate's gradient that may lie in flat dir
 _SCORES = 4_000_000  # numbers held at once
 
 
-@dataclass(frozen=True)
+@frozen
 class Probes:
     """Direction i goes from start 2i + 1 to start 2i."""
 

@@ -1,7 +1,6 @@
 """Standard errors in the shape of a result's parameters, and the reason for each one that is withheld."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,6 +13,7 @@ from emcli.data.rows import Rows
 from emcli.data.shards import Shards
 from emcli.engine.iterate import Rules, Run, climb
 from emcli.engine.problem import Points, Problem
+from emcli.frozen import frozen
 from emcli.monitor import Monitor
 from emcli.params import Layout, Params, Path, Stats, n_starts, take
 from emcli.protocol import Model
@@ -27,7 +27,7 @@ _ROUNDING = 1e-15
 _SHORT_OF_TOP = 0.02  # in log-likelihood: a fifth of a standard error
 
 
-@dataclass(frozen=True)
+@frozen
 class StandardErrors:
     tree: dict[str, Any]
     withheld: Withheld

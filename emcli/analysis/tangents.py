@@ -5,17 +5,16 @@ any move onto those that are possible, so the derivative of that round trip tell
 it has a kink, the estimate is on a boundary.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from emcli.data.batch import Array
+from emcli.frozen import frozen
 from emcli.params import Layout, Params, repeat
 
 _INDEPENDENT = 1e-3  # A projection's pivots are either near 1 or rounding errors.
 
 
-@dataclass(frozen=True)
+@frozen
 class Tangents:
     axes: Array  # independent coordinates, off the boundary, that span all the possible moves
     boundary: Params  # which entries of each block are on it

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
@@ -19,6 +19,7 @@ from emcli.data.readers.request import Request
 from emcli.data.rows import Rows, present
 from emcli.data.schema import Column, having
 from emcli.errors import InputError, counted, listing, suggestion
+from emcli.frozen import frozen
 from emcli.monitor import Monitor
 from emcli.options import READING_KEYS, Options, convert
 from emcli.result.file import Results
@@ -28,7 +29,7 @@ from emcli.runtime.threads import map_ahead
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
+@frozen
 class Part:
     """The rows of a batch that belong to one fit."""
 
@@ -48,7 +49,7 @@ class Part:
         return {name for name in given if not present(self.rows.columns[name]).all()}
 
 
-@dataclass(frozen=True)
+@frozen
 class Application:
     results: Results
     options: Options  # the fit's, with the user's ways of reading this data

@@ -1,16 +1,17 @@
 """Lines of output: in the order of the input, and under one header."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from emcli.data.batch import Array, Batch, Labels, Source
 from emcli.data.output import Table, joined
 from emcli.errors import InputError
+from emcli.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Lines:
     table: Table
     numbers: Array  # of the input's line or row that each speaks of

@@ -1,7 +1,7 @@
 """Simulated data from a saved fit."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from emcli.data.regroup import units_of
 from emcli.data.rows import Rows, join, present
 from emcli.data.schema import having
 from emcli.errors import InputError, listing
+from emcli.frozen import frozen
 from emcli.result.saved import Saved, damage_in
 from emcli.values import whole
 
@@ -24,7 +25,7 @@ MOST = 10**10
 LONGEST = 100_000_000  # steps of a sequence or words of a document, which is simulated whole
 
 
-@dataclass(frozen=True)
+@frozen
 class Simulated:
     """Whole units, or lone rows."""
 
@@ -33,7 +34,7 @@ class Simulated:
     first: int  # the number of its first unit, from 1
 
 
-@dataclass(frozen=True)
+@frozen
 class Sampler:
     """`n` counts steps where the units are sequences, and otherwise the units: rows, cases or documents."""
 

@@ -1,7 +1,6 @@
 """A result's parameters together with their standard errors, and their form as cells."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import groupby
 from operator import getitem
@@ -12,6 +11,7 @@ import numpy as np
 from emcli.cli.table import Table, decimals_for, number
 from emcli.data.batch import Array
 from emcli.data.schema import Column
+from emcli.frozen import frozen
 from emcli.models.posteriors import component_names
 from emcli.options import Options
 from emcli.params import Path
@@ -73,7 +73,7 @@ def square_roots(variances: Array) -> Array:
     return sds
 
 
-@dataclass(frozen=True)
+@frozen
 class Estimates:
     document: Document
     brief: bool  # for the summary of a fit, which leaves out the lesser tables

@@ -4,17 +4,18 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TypeAlias
 
 from emcli.cli.terminal import printable
 from emcli.errors import counted
+from emcli.frozen import frozen
 
 GAP = 3  # spaces between columns
 _PARTS = re.compile(r"([^.e ]*)(\S*)(.*)")  # of a cell: before the point, the rest of the number, and a remark
 
 
-@dataclass(frozen=True)
+@frozen
 class Table:
     title: str
     header: Sequence[str]  # empty if it has none

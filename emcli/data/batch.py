@@ -1,17 +1,18 @@
 """What every reader yields: a run of rows from one source, before any column has a role."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from emcli.frozen import frozen
+
 Array: TypeAlias = NDArray[Any]
 Source: TypeAlias = Any  # a path, "-" for standard input, a DataFrame or an array
 
 
-@dataclass(frozen=True)
+@frozen
 class Labels:
     """Cells that are not all plain numbers, as codes into their distinct texts; -1 is missing."""
 
@@ -29,7 +30,7 @@ def size_of(cells: Cells) -> int:
     return len(cells.codes if isinstance(cells, Labels) else cells)
 
 
-@dataclass(frozen=True)
+@frozen
 class Units:
     """Runs of rows that belong together: sequences, cases or documents. A unit never crosses batches."""
 
@@ -40,7 +41,7 @@ class Units:
         return int(np.searchsorted(self.offsets, row, side="right")) - 1
 
 
-@dataclass(frozen=True)
+@frozen
 class Origin:
     """Where rows came from, for messages."""
 
@@ -62,7 +63,7 @@ class Origin:
         return f"{self.source}, record '{units.names[unit]}', position {row - units.offsets[unit] + 1}"
 
 
-@dataclass(frozen=True)
+@frozen
 class Batch:
     """Its size depends on the source alone, never on threads or memory, because it becomes a shard."""
 

@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import repeat
 from typing import Literal
@@ -12,6 +11,7 @@ import numpy as np
 
 from emcli.data.batch import Array, Cells, Labels, Origin, number_label
 from emcli.errors import InputError
+from emcli.frozen import frozen
 
 MISSING = frozenset({"", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL"})  # NumPy writes "nan"
 EXACT_INTEGERS = 2**53
@@ -113,7 +113,7 @@ def is_missing(cells: Cells) -> Array:
     return cells.codes < 0 if isinstance(cells, Labels) else np.isnan(cells)
 
 
-@dataclass(frozen=True)
+@frozen
 class Reading:
     """How the cells of one column are read."""
 

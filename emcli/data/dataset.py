@@ -1,7 +1,7 @@
 """The data of one fit: encoded rows, and a schema with the figures of all of them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial, reduce
 
 import numpy as np
@@ -13,11 +13,12 @@ from emcli.data.rows import Rows, distinct, join, present
 from emcli.data.schema import Schema, combine, having, summarise
 from emcli.data.shards import Shards
 from emcli.errors import InputError, counted, listing
+from emcli.frozen import frozen
 from emcli.monitor import Monitor
 from emcli.options import Options
 
 
-@dataclass(frozen=True)
+@frozen
 class Dataset:
     rows: Shards[Rows]
     schema: Schema

@@ -1,15 +1,16 @@
 """Encoded rows: what a model sees of the data."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from emcli.data.batch import Array, Origin, Units, number_label
 from emcli.errors import InputError
+from emcli.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Rows:
     """Numbers are float64 with NaN for a missing cell; categories are integer codes with -1."""
 

@@ -1,10 +1,10 @@
 """The one seam between what is computed and where the data lives: in memory, on disk or on a cluster."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
 from emcli.data.batch import Batch, Source
+from emcli.frozen import frozen
 from emcli.monitor import Monitor
 from emcli.options import Options
 
@@ -28,7 +28,7 @@ class Shards(Protocol[T_co]):
         """A small result from each shard, in order. Each of `arguments` has one more argument for every shard."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Reader:
     """One source and the way to read it, which can travel to where its shards will live."""
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
 from itertools import repeat
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -11,8 +10,10 @@ from threadpoolctl import threadpool_limits
 from emcli.data.batch import Batch
 from emcli.data.shards import Reader, Shards
 from emcli.data.store import Kept, Store
+from emcli.frozen import frozen
 from emcli.monitor import Monitor
 from emcli.options import Options
+from emcli.runtime.machine import keep_freed_memory
 from emcli.runtime.threads import Threads, thread_count
 
 T = TypeVar("T")
@@ -28,7 +29,7 @@ class Backend(Protocol):
         """Each batch of each reader as a shard."""
 
 
-@dataclass(frozen=True)
+@frozen
 class InMemory(Shards[T]):
     items: Sequence[T]
     threads: Threads
@@ -43,7 +44,7 @@ class InMemory(Shards[T]):
         return self.threads.map(function, self.items, *arguments)
 
 
-@dataclass(frozen=True)
+@frozen
 class Stored(Shards[T]):
     """In memory or on disk, as the store decides."""
 
@@ -72,6 +73,7 @@ class Local(NamedTuple):
 
 @contextmanager
 def open_backend(options: Options) -> Iterator[Backend]:
+    keep_freed_memory()
     with (
         threadpool_limits(1, user_api="blas"),  # BLAS's own threads would fight ours, and make sums depend on them.
         closing(Store(options.memory)) as store,

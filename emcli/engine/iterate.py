@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from math import inf
 from typing import NamedTuple
 
@@ -12,6 +11,7 @@ import numpy as np
 from emcli.data.batch import Array
 from emcli.engine.accelerate import Accelerator
 from emcli.engine.problem import Points, Problem
+from emcli.frozen import frozen
 from emcli.params import Params, Stats, choose, stack, take
 from emcli.protocol import Flaws
 
@@ -56,7 +56,7 @@ class Run:
         return self.status != "degenerate" and self.flaw is None
 
 
-@dataclass(frozen=True)
+@frozen
 class Rules:
     tol: float  # on the gain still to come, for one observation
     max_iter: int  # counted from a run's starting values
@@ -67,20 +67,12 @@ class Rules:
 
 def climb(problem: Problem, runs: list[Run], rules: Rules) -> Iterator[list[Run]]:
     """Yield the runs that are still climbing after each pass. The caller may end one by setting its status."""
-    _keep_freed_memory()
     party = _Party(problem, runs, rules)
     while party.runs:
         if len(runs) == 1 and not party.accelerator:
             runs[0].bookmark = party.here, party.paces[0]
         yield party.runs
         party.advance()
-
-
-@cache
-def _keep_freed_memory() -> None:
-    """Once it has seen a block this large freed, glibc stops handing a pass's working arrays back to the system, and
-    faulting them in again on the next. That was half of a pass."""
-    np.empty(24_000_000, np.uint8)
 
 
 @dataclass(slots=True)

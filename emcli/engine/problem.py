@@ -1,7 +1,6 @@
 """A model on its data: one pass gives each start's objective and its EM update."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property, partial
 from math import inf
 from operator import attrgetter
@@ -12,6 +11,7 @@ import numpy as np
 from emcli.data.batch import Array
 from emcli.data.shards import Shards
 from emcli.domains import IMPOSSIBLE
+from emcli.frozen import frozen
 from emcli.params import Layout, Params, Stats, add, choose, n_starts, stack, take
 from emcli.protocol import Model, Shard
 from emcli.runtime.threads import Threads
@@ -40,7 +40,7 @@ class Points(NamedTuple):
         return Points(params, stats, update, np.where(mask, self.objective, others.objective))
 
 
-@dataclass(frozen=True)
+@frozen
 class Problem:
     model: Model
     layout: Layout  # the model's, with what the user fixed

@@ -1,7 +1,7 @@
 """The search for a stateful model: one start after another, since its shards serve one at a time."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -15,6 +15,7 @@ from emcli.engine.problem import Problem
 from emcli.engine.sampling import draw
 from emcli.engine.search import Outcome
 from emcli.fields import Given
+from emcli.frozen import frozen
 from emcli.monitor import Monitor
 from emcli.protocol import Stateful, largest_first
 
@@ -33,7 +34,7 @@ class Keeper:
         """The last run has taken a step."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Restarts:
     model: Stateful
     keeper: Keeper

@@ -109,9 +109,10 @@ class Search:
 
     def _vary(self, level: Level, contenders: list[Run]) -> list[Run]:
         """Rounds of variations of the best optimum, until enough of them in a row have failed to beat it."""
-        count = self._affordable(level, _VARIATIONS, _FEWEST_VARIATIONS, _ROUND_SHARE)
         components = contenders[0].stats["sizes"].size if "sizes" in contenders[0].stats else 1
-        enough = min(max(3 * components, _VARIATIONS / 2), _VARIATIONS) * self.effort
+        due = min(max(3 * components, _VARIATIONS // 2), _VARIATIONS)
+        most = _VARIATIONS if level.whole or self.optima.crowded(contenders) else due
+        count, enough = self._affordable(level, most, _FEWEST_VARIATIONS, _ROUND_SHARE), due * self.effort
         fruitless, since = 0, self.contest.spent
         for _ in range(_ROUNDS):
             # Among optima that are nearly level, the best is the hardest to find. No later level makes up for the last.

@@ -4,13 +4,12 @@ Coefficients are (starts, groups, q), and their information (starts, groups, q, 
 regression, or one of several columns that have the same design.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from emcli.data.batch import Array
 from emcli.domains import Domain
 from emcli.families.linalg import diagonal, eigen
+from emcli.frozen import frozen
 from emcli.params import positions
 
 _RIDGE = 1e-12  # of the diagonal: what the data does not determine stays where it is
@@ -18,7 +17,7 @@ _REACH = 3.0  # of one step from the origin, in logits
 _RUNAWAY = 4.0  # logits
 
 
-@dataclass(frozen=True)
+@frozen
 class Coefficients(Domain):
     """Coordinates are the coefficients of centred, scaled predictors, and gradients are by them."""
 

@@ -7,8 +7,7 @@ of them has the table's margin as its likelihood.
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -22,13 +21,14 @@ from emcli.families.categorical import Cells, draw, lookup
 from emcli.families.membership import separation
 from emcli.families.predictor import Contrasts, LinearPredictor, logits_of, require_few, times
 from emcli.families.softmax import softmax
+from emcli.frozen import frozen
 from emcli.params import Fixed, Params, Path, Stats
 from emcli.protocol import Density, Family, Tally
 
 MOST_COMBINATIONS = 4096  # of the categories in one table
 
 
-@dataclass(frozen=True)
+@frozen
 class Scores:
     """What tells the components apart: a dummy for each class, or the score of each factor."""
 
@@ -44,8 +44,7 @@ class Scores:
         return np.vstack([np.ones(self.values.shape[1]), self.values])
 
 
-@dataclass(frozen=True)
-class Form:
+class Form(NamedTuple):
     """Tables of one form are fitted side by side."""
 
     sizes: tuple[int, ...]

@@ -6,19 +6,19 @@ what a row of the design is: a row of the data, or a component. A design is (ter
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 
 import numpy as np
 
 from emcli.data.batch import Array
 from emcli.errors import InputError
 from emcli.families.coefficients import Coefficients
+from emcli.frozen import frozen
 from emcli.params import Block, Fixed, Params, Path, Stats, positions
 
 MOST_COEFFICIENTS = 1000  # of one group; a Newton step takes the cube of this
 
 
-@dataclass(frozen=True)
+@frozen
 class Contrasts:
     """How coefficients act on the outcomes."""
 

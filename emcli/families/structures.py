@@ -4,7 +4,7 @@ In Σ = λ D A Dᵀ, the volume λ, the shape A and the orientation D are each E
 Identity. Arrays are (starts, k, ...).
 """
 
-from dataclasses import dataclass
+from dataclasses import field
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from emcli.data.batch import Array
 from emcli.domains import Domain, Positive, ratio, triangle
 from emcli.families.linalg import compose, correlations, diagonal, eigen, is_positive, outer
+from emcli.frozen import frozen
 from emcli.options import COVARIANCE_NAMES
 from emcli.runtime.compiled import kernel
 
@@ -117,11 +118,11 @@ def _along(axes: Array, matrices: Array) -> Array:
     return (axes * (matrices @ axes)).sum(-2)
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class Variances(Positive):
     """(k, d) under a diagonal structure."""
 
-    structure: Structure
+    structure: Structure = field(kw_only=True)
 
     def decode(self, coordinates: Array) -> Array:
         return np.exp(self.structure.tie(coordinates))
@@ -133,7 +134,7 @@ class Variances(Positive):
         return self.structure.n_parameters(*free.shape) if free.all() else int(free.sum())
 
 
-@dataclass(frozen=True)
+@frozen
 class Covariances(Domain):
     """(k, d, d). Gradients are by the matrix.
 

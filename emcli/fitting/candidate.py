@@ -1,7 +1,7 @@
 """One model with one k, fitted: where data, model and engine meet."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property, partial, reduce
 from typing import Any
 
@@ -22,6 +22,7 @@ from emcli.engine.search import Outcome, Search
 from emcli.errors import InputError, counted
 from emcli.fitting.initial import starting_values
 from emcli.fitting.journal import Journal
+from emcli.frozen import frozen
 from emcli.monitor import Monitor
 from emcli.options import Options
 from emcli.params import Layout, Params, Stats, add, equal
@@ -33,7 +34,7 @@ from emcli.runtime.threads import Threads
 _HELD_OUT = 0.2  # of the units, where they choose k
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Candidate:
     dataset: Dataset
     options: Options
@@ -79,7 +80,7 @@ class Candidate:
         return self.status == "degenerate", (self.figures if criterion in self.figures else self.statistics)[criterion]
 
 
-@dataclass(frozen=True)
+@frozen
 class Fitter:
     dataset: Dataset
     threads: Threads

@@ -8,13 +8,14 @@ random numbers without any of them knowing. A pass that is not in the file is co
 import time
 from collections.abc import Callable, Generator
 from contextlib import closing
-from dataclasses import dataclass, field, fields
+from dataclasses import field, fields
 from functools import cached_property
 from typing import TypeAlias, TypeVar
 
 from emcli.engine.problem import Problem
 from emcli.fitting.checkpoint import Checkpoint, decoded, digest, encoded
 from emcli.fitting.snapshots import Snapshots
+from emcli.frozen import frozen
 from emcli.params import Params, Stats
 
 T = TypeVar("T")
@@ -66,7 +67,7 @@ class Journal:
                 yield result
 
 
-@dataclass(frozen=True)
+@frozen
 class _Journaled(Problem):
     journal: Journal = field(kw_only=True)
 

@@ -4,6 +4,7 @@ Shares are (k, rows), and features (features, rows).
 """
 
 from collections.abc import Callable
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -59,11 +60,13 @@ def varied_shares(
     by_redundancy, by_width = np.argsort(merging.min(1)), np.argsort(-np.bincount(labels, misfit, k))
     guide = _Guide(features, weights, labels, merging.argmin(1), worth)
     varied = np.repeat(shares[None], count, axis=0)
+    dissolved = cache(partial(_dissolved, shares, features, centers))
     for turn, new in enumerate(varied):
         if turn % _GUIDED_EVERY == 0 and guide.move(new, rng):
             continue
         gone = by_redundancy[(rng.geometric(0.3) - 1) % k]
-        _dissolve(new, gone, features, centers)
+        rows, others = dissolved(gone)
+        new[gone], new[:, rows] = 0, others
         if turn % 2:
             split = by_width[by_width != gone][(rng.geometric(0.3) - 1) % (k - 1)]
             rows = np.flatnonzero(new[split] > 1e-6 * weights)
@@ -142,11 +145,10 @@ def _heights(points: Array, weights: Array, steps: int, rng: Generator) -> Array
     return heights
 
 
-def _dissolve(shares: Array, gone: int, features: Array, centers: Array) -> None:
-    """Its rows go to their other components, or else to the nearest."""
+def _dissolved(shares: Array, features: Array, centers: Array, gone: int) -> tuple[Array, Array]:
+    """A component's rows, and their shares once they have gone to their other components, or else to the nearest."""
     rows = np.flatnonzero(shares[gone] > 1e-12)
     part, distances = shares[:, rows], squared_distances(centers, features[:, rows])
     weights, part[gone], distances[gone] = part.sum(0), 0, np.inf
     part[distances.argmin(0), np.arange(len(rows))] += 1e-9 * weights
-    shares[gone] = 0
-    shares[:, rows] = part * ratio(weights, part.sum(0))
+    return rows, part * ratio(weights, part.sum(0))

@@ -1,7 +1,7 @@
 """What a figure is drawn from: a fit, in the terms of its result, and a part of some data."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple
@@ -18,6 +18,7 @@ from emcli.data.rows import Rows, join
 from emcli.data.schema import Schema, having
 from emcli.errors import counted
 from emcli.families.assemble import families_of
+from emcli.frozen import frozen
 from emcli.plots.style import label, palette
 from emcli.protocol import Family
 from emcli.result.contents import component_noun, joint_columns
@@ -36,7 +37,7 @@ class Observed(NamedTuple):
         return Observed(self.rows.take(slice(_MOST_POINTS)), self.labels[:_MOST_POINTS])
 
 
-@dataclass(frozen=True)
+@frozen
 class View:
     application: Application
     data: Sequence[Source]

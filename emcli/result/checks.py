@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any, get_args
 
 from emcli import fields
 from emcli.data.schema import Role, Schema, having
+from emcli.frozen import frozen
 from emcli.options import DECLARATIONS, Options
 
 
@@ -14,7 +14,7 @@ class Damage(Exception):
     """Says which key is wrong, and how."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Each:
     """The shape of an object whose keys are the user's names."""
 

@@ -3,11 +3,12 @@
 import os
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from emcli.errors import InputError, counted, listing, suggestion
+from emcli.frozen import frozen
 from emcli.result.checks import Damage, check_shape
 from emcli.result.saved import Document, Saved, damage_in, require_format
 from emcli.result.strict_json import loads
@@ -16,7 +17,7 @@ _KEYS = ("group", "file")
 _SHARED = ("model", "by", "group", "response", "text")  # options by which data is read once for all the fits
 
 
-@dataclass(frozen=True)
+@frozen
 class Results:
     source: str
     documents: Sequence[Document]

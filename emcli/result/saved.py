@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from emcli import fields
 from emcli.catalog import MODELS, find
 from emcli.data.schema import Column, Schema
 from emcli.errors import InputError
+from emcli.frozen import frozen
 from emcli.options import Options, convert
 from emcli.params import Params
 from emcli.protocol import Model, Recipe
@@ -57,7 +58,7 @@ def require_format(document: Any, source: str) -> None:
         raise InputError(f"{source} has the newer format {format}, and this emcli reads {FORMAT}. Upgrade emcli.")
 
 
-@dataclass(frozen=True)
+@frozen
 class Saved:
     """A result, and the model that it describes."""
 

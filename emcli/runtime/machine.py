@@ -3,6 +3,7 @@
 import contextlib
 import math
 import os
+from functools import cache
 from pathlib import Path
 
 MEMORY_SHARE = 0.5  # of the available memory, where --memory is not given
@@ -18,6 +19,13 @@ def usable_cores() -> int:
             quota, period = map(int, " ".join(Path("/sys/fs/cgroup", name).read_text() for name in files).split())
             limits.append(math.ceil(quota / period))
     return min(limit for limit in limits if limit > 0)
+
+
+@cache
+def keep_freed_memory() -> None:
+    """Once it has seen a block this large freed, glibc stops handing working arrays back to the system, and faulting
+    them in again for the next chunk or pass. That was half of a pass."""
+    bytes(24_000_000)
 
 
 def default_memory() -> int:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,13 +11,14 @@ from emcli.data.readers.symbols import SYMBOL
 from emcli.data.readers.text import Text
 from emcli.data.regroup import packed, units_of
 from emcli.errors import InputError, listing
+from emcli.frozen import frozen
 
 _RUN_BYTES = 1 << 22
 _HEADING = re.compile(rb"\n([>;][^\n]*)")  # A semicolon opens a comment.
 _UPPER_CASE = bytes(range(256)).upper()
 
 
-@dataclass(frozen=True)
+@frozen
 class _Alphabet:
     name: str
     symbols: bytes

@@ -6,13 +6,13 @@ import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from io import BufferedReader, BytesIO, RawIOBase, TextIOWrapper
 from pathlib import PurePath
 from typing import Any, BinaryIO, cast
 
 from emcli.data.batch import Source
 from emcli.errors import InputError
+from emcli.frozen import frozen
 from emcli.monitor import Monitor
 
 _EXTENSIONS = {
@@ -36,7 +36,7 @@ _SIGNATURES = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class RowGroups:
     """A path that stands for only some row groups of a Parquet file."""
 
@@ -47,7 +47,7 @@ class RowGroups:
         return self.path
 
 
-@dataclass(frozen=True)
+@frozen
 class File:
     name: str
     stream: "BufferedReader[Any]"  # decompressed

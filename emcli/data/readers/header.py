@@ -4,7 +4,6 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -14,6 +13,7 @@ from emcli.data.readers.dialect import is_numeric, usual_length
 from emcli.data.readers.records import Record
 from emcli.data.readers.request import Request, no_rows
 from emcli.errors import InputError, counted, listing
+from emcli.frozen import frozen
 
 _MOST_TITLES = 30
 _YEARS = range(1800, 2200)
@@ -27,7 +27,7 @@ class Header(NamedTuple):
     body: list[Record]  # the records of the head that are data, from the first on
 
 
-@dataclass(frozen=True)
+@frozen
 class _Column:
     """The cells below a row that may be a header, without the missing ones."""
 

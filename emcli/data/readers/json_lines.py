@@ -5,7 +5,6 @@ Arrow parses a run of lines whose values have the types of those at the top of t
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
@@ -20,6 +19,7 @@ from emcli.data.names import distinct_names
 from emcli.data.readers.request import Request, chunk_bytes, no_rows
 from emcli.data.readers.text import Text, count_lines, lines_of
 from emcli.errors import InputError
+from emcli.frozen import frozen
 from emcli.runtime.threads import map_ahead, thread_count
 
 Objects = dict[int, dict[str, Any]]  # by line
@@ -53,7 +53,7 @@ def read_json_lines(text: Text, request: Request) -> Iterator[Batch]:
     yield from (batch for batch in batches if batch.size)
 
 
-@dataclass(frozen=True)
+@frozen
 class _Parser:
     source: str
     types: dict[str, pa.DataType]  # by key

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Self
 
 from emcli.data.cells import is_number, with_point
 from emcli.data.readers.dialect import note_decimal_comma
 from emcli.data.readers.request import Request
 from emcli.errors import InputError
+from emcli.frozen import frozen
 
 _SIGNS = ("->", "→", "|", "，", "、", "-", ">")  # They separate steps only where the whole file bears that out.
 _CAPTION = re.compile(r"(\w+:|\w+ \d+:|\d+\)|\[1\]|\d+\.(?=\s+[^\W\d]))\s+")
@@ -18,7 +18,7 @@ _LINES_TO_COMPARE = 50
 _FEW_SYMBOLS = 20
 
 
-@dataclass(frozen=True)
+@frozen
 class Notation:
     decimal: str = "."
     captioned: bool = False  # each line opens with its name or number

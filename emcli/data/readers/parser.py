@@ -8,7 +8,6 @@ import codecs
 import csv
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from io import StringIO
 from typing import NamedTuple, Self
 
@@ -26,6 +25,7 @@ from emcli.data.readers.records import FRAME, NO_DELIMITER, SPACES, Record, spli
 from emcli.data.readers.request import Request, no_rows
 from emcli.data.readers.text import lines_of
 from emcli.errors import InputError, counted
+from emcli.frozen import frozen
 
 _TEXT = pa.dictionary(pa.int32(), pa.string())
 _BLOCK_BYTES = 1 << 20  # Arrow is fastest on blocks that fit the processor's cache.
@@ -44,7 +44,7 @@ class Parsed(NamedTuple):
     skipped: list[int]  # the lines of comments, empty rows and repeated headers
 
 
-@dataclass(frozen=True)
+@frozen
 class Parser:
     source: str
     header: list[str]

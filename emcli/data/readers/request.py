@@ -1,12 +1,12 @@
 """What a caller asks of a reader."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 from emcli.data.cells import MISSING, Reading
 from emcli.data.names import find_column
 from emcli.errors import InputError
+from emcli.frozen import frozen
 from emcli.monitor import Monitor
 from emcli.options import Options
 
@@ -15,7 +15,7 @@ _BATCH_CELLS = 1 << 20
 _MOST_CHUNK_BYTES = 1 << 24
 
 
-@dataclass(frozen=True)
+@frozen
 class Request:
     options: Options
     monitor: Monitor

@@ -6,7 +6,6 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from typing import Any
 
 from distributed import Client, Future, KilledWorker
@@ -15,12 +14,13 @@ from emcli import __version__
 from emcli.engine.cluster.connection import PATIENCE
 from emcli.engine.cluster.holding import Failure, open_holding, serve
 from emcli.errors import EmcliError
+from emcli.frozen import frozen
 
 _GLANCE = 0.5  # seconds between looks at which workers there are
 _VERSION = "emcli:__version__"  # Asked through the standard library, which any worker has.
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Member:
     address: str
     threads: int

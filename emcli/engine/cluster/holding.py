@@ -17,6 +17,7 @@ from emcli.data.batch import Array
 from emcli.data.store import Kept, Store
 from emcli.engine.cluster.parts import Part
 from emcli.errors import EmcliError
+from emcli.frozen import frozen
 from emcli.monitor import Monitor
 from emcli.runtime.machine import MEMORY_SHARE
 from emcli.runtime.threads import Threads
@@ -24,7 +25,7 @@ from emcli.runtime.threads import Threads
 _HOLDINGS: dict[str, "Holding"] = {}
 
 
-@dataclass(frozen=True)
+@frozen
 class Failure:
     """An exception as a value, so that the client can raise the one that a single machine would have met first."""
 

@@ -4,7 +4,7 @@ import stat
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,6 +13,7 @@ from emcli.data.batch import Batch
 from emcli.data.readers.files import RowGroups, is_path, opened
 from emcli.data.shards import Reader
 from emcli.errors import EmcliError, InputError
+from emcli.frozen import frozen
 from emcli.monitor import Monitor
 from emcli.options import DECLARATIONS
 
@@ -27,7 +28,7 @@ class Stamp(NamedTuple):
     checksum: int
 
 
-@dataclass(frozen=True)
+@frozen
 class Part:
     """Of what a reader yields, every `stride`th batch from `offset` on."""
 

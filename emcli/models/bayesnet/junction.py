@@ -6,13 +6,13 @@ than those of the whole graph's junction tree in the same order, and mostly far 
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 
 from emcli.data.batch import Array
 from emcli.domains import log
+from emcli.frozen import frozen
 from emcli.models.bayesnet.network import Network
 from emcli.runtime.compiled import kernel
 
@@ -62,7 +62,7 @@ def _graph(network: Network, order: Sequence[int]) -> Array:
     return graph
 
 
-@dataclass(frozen=True)
+@frozen
 class Evidence:
     """Rows, with their nodes in the order of elimination. Neighbouring rows with the same gaps share one tree."""
 

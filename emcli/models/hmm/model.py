@@ -1,7 +1,6 @@
 """The model: a chain of states, and a family for what each state emits."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from emcli.data.schema import Schema
 from emcli.data.shards import Shards
 from emcli.domains import Simplex, pseudo_likelihood
 from emcli.families.assemble import assemble
+from emcli.frozen import frozen
 from emcli.models.hmm.lattice import Lattice, near_zero, unfloored
 from emcli.models.hmm.paths import likeliest_path, simulated_path
 from emcli.models.hmm.pieces import Piece, Pieces
@@ -25,7 +25,7 @@ from emcli.params import Block, Fixed, Layout, Params, Path, Stats, add, stack, 
 from emcli.protocol import Flaws, Inference, Model, Plan, largest_first
 
 
-@dataclass(frozen=True)
+@frozen
 class Sequences:
     pieces: list[Piece]
     size: int

@@ -1,7 +1,6 @@
 """A shard of sequences in pieces, so that no length of sequence needs steps × states."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,12 +8,13 @@ import numpy as np
 from emcli.data.batch import Array
 from emcli.data.rows import Rows, patterns
 from emcli.families.product import Product
+from emcli.frozen import frozen
 
 PIECE = 400_000  # numbers in a piece's working arrays
 _SHORTEST, _LONGEST = 1000, 66_000  # steps
 
 
-@dataclass(frozen=True)
+@frozen
 class Piece:
     block: Any  # its distinct rows, as the family wants them
     index: Array  # of each step's row in the block

@@ -1,6 +1,6 @@
 """Word counts as sparse matrices, and what the kernels compute from them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import prod
 from typing import ClassVar
 
@@ -9,6 +9,7 @@ import numpy as np
 from emcli.data.batch import Array
 from emcli.data.readers.words import COUNT, WORD
 from emcli.data.rows import Rows
+from emcli.frozen import frozen
 from emcli.runtime.compiled import kernel
 
 _KERNELS = "emcli.models.topics.sparse_kernel"
@@ -24,7 +25,7 @@ def padded(values: Array) -> Array:
     return result
 
 
-@dataclass(frozen=True)
+@frozen
 class Bags:
     """Counts, document by document."""
 
@@ -100,7 +101,7 @@ def _scrambled(numbers: Array) -> Array:
     return numbers ^ (numbers >> 31)
 
 
-@dataclass(frozen=True)
+@frozen
 class Postings:
     """A shard: counts, word by word, of the documents that have any."""
 

@@ -1,7 +1,7 @@
 """Which words a topic model keeps. To the saved fit all others are unknown, so new text is treated alike."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from emcli.data.schema import Column, Schema
 from emcli.data.shards import Shards
 from emcli.data.survey import count_codes
 from emcli.errors import InputError, counted, listing
+from emcli.frozen import frozen
 from emcli.models.topics import stop_words
 from emcli.monitor import Monitor
 from emcli.options import Options
@@ -22,7 +23,7 @@ _MIN_COUNTS = ((100_000, 5), (10_000, 2), (0, 1))  # from so many words in all, 
 _MAX_SHARE, _MANY_DOCUMENTS, _MANY_WORDS = 0.5, 200, 2000
 
 
-@dataclass(frozen=True)
+@frozen
 class Usage:
     source: str
     documents: int
