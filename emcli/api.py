@@ -56,7 +56,7 @@ def fit(model: str, data: Source, *, spec: Spec = None, **options: Any) -> "Fit 
         if resolved.by or resolved.each:
             from emcli.fitting.many import fit_many
 
-            documents = list(fit_many(sources, resolved, monitor))
+            documents = [line.document for line in fit_many(sources, resolved, monitor)]
         else:
             from emcli.fitting.single import fit_sources
 

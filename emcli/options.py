@@ -1,7 +1,7 @@
 """Every option of a fit, declared once for the command line, the spec and Python."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import field, fields, replace
 from functools import cache
 from typing import Any
 
@@ -60,7 +60,7 @@ _markers = v.many(v.text, distinct=False)
 
 
 # fmt: off
-@dataclass(frozen=True)
+@frozen
 class Options:
     """Checked options. None means that the data or the model decides."""
 

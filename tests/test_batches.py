@@ -18,7 +18,7 @@ from emcli.runtime.processes import map_forked
 
 
 def many(model, *sources, **options):
-    return list(fit_many(sources, resolve(model, None, options), Monitor()))
+    return [line.document for line in fit_many(sources, resolve(model, None, options), Monitor())]
 
 
 def lines(text):

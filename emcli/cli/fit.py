@@ -97,17 +97,16 @@ def _fit_many(data: list[str], options: Options, output: str | None) -> bool:
 def _write_lines(data: list[str], options: Options, stream: IO[bytes]) -> bool:
     from emcli.cli.live import watching
     from emcli.fitting.many import fit_many, is_good
-    from emcli.result.strict_json import dumps
 
     trusted = True
     with (
         watching(options.quiet) as monitor,
-        closing(fit_many(data, options, monitor, keep_checkpoint=True)) as documents,
+        closing(fit_many(data, options, monitor, keep_checkpoint=True)) as lines,
     ):
-        for document in documents:
+        for text, document in lines:
             if stream.isatty():
                 monitor.settle()
-            stream.write(dumps(document, one_line=True))
+            stream.write(text)
             stream.flush()
             trusted &= is_good(document)
     return trusted

@@ -1,7 +1,7 @@
 """What is known of each column that a fit uses. A model is built from this, and a result keeps it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -9,11 +9,12 @@ import numpy as np
 from emcli.data.batch import Array
 from emcli.data.rows import Rows, present
 from emcli.data.survey import count_codes
+from emcli.frozen import frozen
 
 Role: TypeAlias = Literal["modelled", "given", "label", "weight"]  # given: trials, exposure, predictors, covariates
 
 
-@dataclass(frozen=True)
+@frozen
 class Column:
     role: Role = "modelled"
     categories: tuple[str, ...] | None = None  # None: numbers

@@ -210,11 +210,11 @@ class _Party:
             return
         going = [index for index, run in enumerate(self.runs) if run.status == "climbing"]
         # A run's arrays are views, which must not keep those of the runs that go on.
-        last = self.here.take(ended) if going else self.here
+        params, stats = (take(each, np.array(ended)) if going else each for each in (self.here.params, self.here.stats))
         for place, index in enumerate(ended):
             run, own = self.runs[index], slice(place, place + 1)
             run.memory = self.accelerator.recall(index) if self.accelerator and run.status != "degenerate" else None
-            run.params, run.stats, run.bookmark = take(last.params, own), take(last.stats, own), None
+            run.params, run.stats, run.bookmark = take(params, own), take(stats, own), None
             self.unjudged.append(run)
         self.runs, self.paces = [self.runs[index] for index in going], [self.paces[index] for index in going]
         if going:

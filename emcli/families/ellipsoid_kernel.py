@@ -1,7 +1,7 @@
 """A pass of a multivariate Gaussian: both halves work on residuals and skip the zeros of a triangle.
 
-Row i's missing cells are cells[cell_offsets[i] :
-cell_offsets[i + 1]], each a row, a column, and the place of its residual in fills (components, cells).
+Row i's missing cells are cells[cell_offsets[i] : cell_offsets[i + 1]], each a row, a column, and the place of its
+residual in fills (components, cells).
 
 `fixed` is d where that is so small that the loops' overhead would be most of the work, and 0 otherwise.
 """
@@ -12,7 +12,7 @@ import numpy as np
 from numba import njit
 
 from emcli.runtime.compiled import JIT
-from emcli.runtime.lanes import flat, lanes, on_stack, store, total
+from emcli.runtime.lanes import flat, lanes, on_stack, past, store, total
 from emcli.runtime.tiles import CHUNK, TILE
 
 _NEGLIGIBLE = 1e-18
@@ -186,6 +186,22 @@ def narrow_moments(d: int) -> Any:
             for a in range(d + 1):
                 for b in range(a + 1):
                     out[c, a, b] = out[c, b, a] = total(_load4(sums, 4 * (a * (d + 1) + b)))
+        return 0.0
+
+    return run
+
+
+def recentre() -> Any:
+    @njit(**JIT)
+    def run(d: int, moments: Any, means: Any, scatters: Any) -> float:
+        """Move each mean to the centre of its rows, and give their scatter around that. Stacks are flat."""
+        for c in range(len(moments) // (d + 1) ** 2):
+            sums, scatter = past(flat(moments), c * (d + 1) ** 2), past(flat(scatters), c * d * d)
+            for a in range(d):
+                shift = sums[1 + a] / sums[0] if sums[0] else 0.0
+                means[c * d + a] += shift
+                for b in range(a + 1):
+                    scatter[a * d + b] = scatter[b * d + a] = sums[(1 + a) * (d + 1) + 1 + b] - shift * sums[1 + b]
         return 0.0
 
     return run

@@ -9,7 +9,7 @@ from numpy.random import Generator
 from emcli.data.batch import Array
 from emcli.data.rows import Rows
 from emcli.data.schema import Column, Schema
-from emcli.domains import Real, ratio
+from emcli.domains import Real
 from emcli.errors import InputError, counted, listing
 from emcli.families.ellipsoids import Ellipsoids, Points, Residuals
 from emcli.families.linalg import SINGULAR, cholesky, diagonal, eigen, whiten
@@ -19,6 +19,9 @@ from emcli.families.structures import Covariances, Structure
 from emcli.options import Options
 from emcli.params import Block, Fixed, Params, Stats
 from emcli.protocol import Density, Family, Flaws, Tally
+from emcli.runtime.compiled import kernel
+
+_recentre = kernel("emcli.families.ellipsoid_kernel", "recentre")
 
 
 class Gaussian(Family):
@@ -83,9 +86,8 @@ class Gaussian(Family):
         moments, mass, means = stats["moments"], stats["mass"], params["means"]
         scatter = moments[..., 1:, 1:]
         if "means" not in fixed:
-            root = np.sqrt(moments[..., :1, :1])
-            half = ratio(moments[..., :1, 1:], root)  # of the division, so that the scatter stays exactly symmetric
-            means, scatter = means + ratio(half, root)[..., 0, :], scatter - half * half.mT
+            means, scatter = means.copy(), np.empty(scatter.shape)
+            _recentre(means.shape[-1], moments.ravel(), means.ravel(), scatter.ravel())
         spread = self.structure.covariances(scatter, mass, params[self.spread])
         if np.count_nonzero(mass) < mass.size:
             spread = np.where((mass == 0)[..., None, None] & np.isnan(spread), params[self.spread], spread)

@@ -45,4 +45,5 @@ _ones = lru_cache(8)(np.ones)
 
 
 def _sizes(posteriors: Array) -> Stats:
-    return {"sizes": posteriors @ _ones(posteriors.shape[-1])}
+    starts, k, rows = posteriors.shape
+    return {"sizes": posteriors.reshape(starts * k, rows).dot(_ones(rows)).reshape(starts, k)}

@@ -44,9 +44,14 @@ class Jobs(NamedTuple):
     digest: Callable[[], str]
 
 
+class Line(NamedTuple):
+    text: bytes
+    document: Document
+
+
 def fit_many(
     sources: Sequence[Source], options: Options, monitor: Monitor, *, keep_checkpoint: bool = False
-) -> Generator[Document, None, None]:
+) -> Generator[Line, None, None]:
     """A result or an error for each group or file, in input order. Closing the generator ends the work."""
     _refuse_conflicts(sources, options)
     options, earlier = prepare(sources, options)
@@ -60,7 +65,7 @@ def fit_many(
             open_checkpoint(options, jobs.digest, monitor) as checkpoint,
             closing(_lines(fit, len(jobs.names), workers, checkpoint)) as lines,
         ):
-            yield from _reported(map(json.loads, lines), jobs, monitor)
+            yield from _reported(lines, jobs, monitor)
     if not keep_checkpoint:
         discard_checkpoint(options)
 
@@ -168,11 +173,12 @@ def _lines(
             yield line
 
 
-def _reported(documents: Iterator[Document], jobs: Jobs, monitor: Monitor) -> Iterator[Document]:
+def _reported(lines: Iterator[bytes], jobs: Jobs, monitor: Monitor) -> Iterator[Line]:
     total, failed, doubtful, warned = len(jobs.names), 0, 0, 0
     task, shared = f"Fitting {counted(total, jobs.key)}", set(monitor.warnings)
     monitor.progress(task, 0, total)
-    for done, document in enumerate(documents, 1):
+    for done, text in enumerate(lines, 1):
+        document = json.loads(text)
         own = [warning for warning in document.get("warnings", ()) if warning not in shared]
         if not is_good(document):
             failed, doubtful = failed + ("error" in document), doubtful + ("error" not in document)
@@ -182,7 +188,7 @@ def _reported(documents: Iterator[Document], jobs: Jobs, monitor: Monitor) -> It
         else:
             warned += bool(own)
         monitor.progress(task, done, total)
-        yield document
+        yield Line(text, document)
     tally = {"fitted": total - failed - doubtful, "not to be trusted": doubtful, "failed": failed}
     summary = f"{counted(total, jobs.key)}: " + ", ".join(f"{n:,} {word}" for word, n in tally.items() if n)
     remark = f"; {warned:,} of the fitted have warnings in their lines" if warned else ""

@@ -28,7 +28,7 @@ from emcli.errors import InputError, counted
 from emcli.frozen import frozen
 
 _TEXT = pa.dictionary(pa.int32(), pa.string())
-_BLOCK_BYTES = 1 << 20  # Arrow is fastest on blocks that fit the processor's cache.
+_BLOCK_BYTES, _BLOCK_ROWS = 1 << 18, 128  # Arrow is fastest on blocks that fit the processor's cache.
 _MOST_RETRIES = 4
 
 
@@ -138,8 +138,9 @@ class Parser:
         if data is None or _needs_care(data, self.delimiter):
             return None
         origin = Origin(self.source, chunk.lines)
+        block_bytes = max(_BLOCK_BYTES, min(_BLOCK_ROWS * len(data) // len(chunk.lines), len(data) + 1))
         try:
-            columns = self._convert(data, origin, self.spare_cells, _BLOCK_BYTES)
+            columns = self._convert(data, origin, self.spare_cells, block_bytes)
         except pa.ArrowInvalid:
             return None
         irregular = self._has_empty_row(data, columns) or self._may_have_heading(columns)
