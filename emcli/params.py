@@ -55,7 +55,7 @@ def per_start(values: Array, like: Array) -> Array:
 
 def add(parts: Iterable[Stats]) -> Stats:
     """Statistics add, in order. What a part does not mention is zero."""
-    total: Stats = {}
+    total = dict(next(parts := iter(parts), {}))
     for part in parts:
         for name, array in part.items():
             total[name] = total[name] + array if name in total else array

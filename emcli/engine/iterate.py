@@ -4,7 +4,6 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from math import inf
-from typing import NamedTuple
 
 import numpy as np
 
@@ -20,7 +19,8 @@ _SHORTEST = 2.0**-20
 _CHECK = 50  # passes between checks of soundness
 
 
-class Step(NamedTuple):
+@frozen
+class Step:
     objective: float
     value: float  # without the prior
     time: float
@@ -185,13 +185,12 @@ class _Party:
         now, values, rules = time.perf_counter(), self.here.stats["value"].tolist(), self.rules
         for index, run in enumerate(self.runs):
             run.passes += 1
+            objective, steps = self.paces[index].objective, run.steps
             if moved[index]:
-                objective, steps = self.paces[index].objective, run.steps
-                point = self.here.take([index]) if rules.trace else None
-                steps.append(
-                    Step(max(objective, steps[-1].objective) if steps else objective, values[index], now, point)
-                )
-            if len(run.steps) > rules.max_iter and run.status == "climbing":
+                if steps and objective < steps[-1].objective:  # by rounding
+                    objective = steps[-1].objective
+                steps.append(Step(objective, values[index], now, self.here.take([index]) if rules.trace else None))
+            if len(steps) > rules.max_iter and run.status == "climbing":
                 run.status = "max_iter"
 
     def _end_the_unsound(self) -> None:

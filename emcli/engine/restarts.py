@@ -64,7 +64,7 @@ class Restarts:
             leaders = sorted([*leaders, run], key=lambda run: -run.objective)
             if len(leaders) > 1:  # Of a loser, only the objective is needed.
                 loser = leaders.pop()
-                loser.params, loser.steps = {}, [loser.steps[-1]._replace(point=None)]
+                loser.params, loser.steps = {}, [replace(loser.steps[-1], point=None)]
         self.follow(best := leaders[0])
         # Two runs to one optimum may stop this far apart.
         near = best.objective - max(self.rules.tol, self.model.plan.tol) * best.n

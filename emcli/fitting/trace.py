@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -33,7 +34,7 @@ class Follower:
                 line["parameters"] = fields.write(model.layout, step.point.params, {})
                 self.file.write(dumps(line, one_line=True))
                 self.file.flush()
-                run.steps[number] = step._replace(point=None)
+                run.steps[number] = replace(step, point=None)
         self.shown = len(run.steps)
 
 
