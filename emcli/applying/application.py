@@ -7,7 +7,6 @@ from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from emcli.applying.arguments import Names, names_of
 from emcli.data.batch import Array, Batch, Labels, Source
@@ -24,6 +23,7 @@ from emcli.monitor import Monitor
 from emcli.options import READING_KEYS, Options, convert
 from emcli.result.file import Results
 from emcli.result.saved import Saved
+from emcli.runtime.blas import serial_blas
 from emcli.runtime.threads import map_ahead
 
 T = TypeVar("T")
@@ -82,7 +82,7 @@ class Application:
         path = os.fspath(source) if is_path(source) else str(index)  # A table in memory is known by its place.
         file = self.results.name_of_file(path) if self.results.key == "file" else None
         lacking, columns = 0, set[str]()
-        with threadpool_limits(1, user_api="blas"):
+        with serial_blas():
             batches = self.results.first.recipe.read(source, options, self.monitor, verbatim)
             tasks = map_ahead(partial(self._work, work, file), self._checked(batches), self.options.threads)
             for result, unusable_rows, with_gaps, failed in tasks:

@@ -15,6 +15,7 @@ from emcli.cli.interrupts import interruptible
 from emcli.cli.lazy import LazyGroup
 from emcli.cli.terminal import say
 from emcli.errors import EmcliError
+from emcli.runtime.blas import start_serial
 from emcli.runtime.faults import describe, is_to_be_traced
 
 _MODULES = {"fit": "fit"} | dict.fromkeys(["predict", "score", "impute", "sample", "plot"], "apply")
@@ -78,8 +79,7 @@ def _explain_usage(error: typer.TyperException) -> None:
 
 
 def main() -> None:
-    # emcli runs BLAS on one thread in each of its own, so a pool of BLAS threads would only slow the start.
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    start_serial()
     gc.set_threshold(100_000)  # Imports make many objects and no garbage.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -5,14 +5,13 @@ from contextlib import closing, contextmanager
 from itertools import repeat
 from typing import Any, NamedTuple, Protocol, TypeVar
 
-from threadpoolctl import threadpool_limits
-
 from emcli.data.batch import Batch
 from emcli.data.shards import Reader, Shards
 from emcli.data.store import Kept, Store
 from emcli.frozen import frozen
 from emcli.monitor import Monitor
 from emcli.options import Options
+from emcli.runtime.blas import serial_blas
 from emcli.runtime.machine import keep_freed_memory
 from emcli.runtime.threads import Threads, thread_count
 
@@ -75,7 +74,7 @@ class Local(NamedTuple):
 def open_backend(options: Options) -> Iterator[Backend]:
     keep_freed_memory()
     with (
-        threadpool_limits(1, user_api="blas"),  # BLAS's own threads would fight ours, and make sums depend on them.
+        serial_blas(),
         closing(Store(options.memory)) as store,
         closing(Threads(thread_count(options))) as threads,
     ):

@@ -12,6 +12,7 @@ from emcli.data.schema import Column, Schema, having
 from emcli.data.shards import Shards
 from emcli.errors import InputError, listing
 from emcli.families.linalg import SINGULAR, correlations, eigen
+from emcli.families.linear import gaps_as_zero
 from emcli.families.predictor import require_few
 from emcli.options import Options
 
@@ -39,7 +40,7 @@ class Design:
         for name, column in self.columns.items():
             values = rows.columns[name]
             if column.categories is None:
-                lines.append(np.nan_to_num((values - column.mean) / column.sd)[None])
+                lines.append(gaps_as_zero((values - column.mean) / column.sd)[None])
             else:
                 lines.append(_dummies(column, values))
         return np.vstack(lines)

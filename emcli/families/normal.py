@@ -10,6 +10,7 @@ from emcli.data.rows import Rows
 from emcli.data.schema import Schema
 from emcli.domains import Positive, ratio
 from emcli.families.ellipsoids import LOG_2PI
+from emcli.families.linear import gaps_as_zero
 from emcli.families.predictor import Contrasts, times
 from emcli.families.regression import Regression, Responses, of_each_row
 from emcli.families.soundness import spikes
@@ -37,7 +38,7 @@ class Normal(Regression):
             self.width = self.predictor.size
 
     def _outcomes(self, rows: Rows, observed: Array) -> tuple[Array, Array, float]:
-        return np.nan_to_num((rows.matrix(self.columns) - self.column.mean) / self.column.sd), observed, 0.0
+        return gaps_as_zero((rows.matrix(self.columns) - self.column.mean) / self.column.sd), observed, 0.0
 
     def _linearised(self, block: Responses) -> Array:
         return block.outcomes

@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from itertools import chain, islice
 from typing import Any, TypeVar
@@ -25,7 +24,10 @@ def thread_count(options: Options) -> int:
 class Threads:
     def __init__(self, count: int) -> None:
         self.count = count
-        self._pool = ThreadPoolExecutor(count)
+        if count > 1:  # One thread needs neither a pool nor its imports.
+            from concurrent.futures import ThreadPoolExecutor
+
+            self._pool = ThreadPoolExecutor(count)
 
     def map(self, function: Callable[..., T], *arguments: Iterable[Any]) -> Iterator[T]:
         """It works only a little ahead, so that results do not pile up and an interrupt has little to wait for."""
@@ -38,7 +40,7 @@ class Threads:
         if alone:
             yield from (function(*call) for call in queue)
             return
-        pending: deque[Future[T]] = deque()
+        pending: deque[Any] = deque()
         try:
             for call in queue:
                 pending.append(self._pool.submit(function, *call))
@@ -51,7 +53,8 @@ class Threads:
                 future.cancel()
 
     def close(self) -> None:
-        self._pool.shutdown(wait=False, cancel_futures=True)
+        if self.count > 1:
+            self._pool.shutdown(wait=False, cancel_futures=True)
 
 
 def map_ahead(work: Callable[[Any], T], chunks: Iterable[Any], threads: int | None = None) -> Iterator[T]:

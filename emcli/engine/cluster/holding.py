@@ -11,7 +11,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from distributed import get_worker
-from threadpoolctl import threadpool_limits
 
 from emcli.data.batch import Array
 from emcli.data.store import Kept, Store
@@ -19,6 +18,7 @@ from emcli.engine.cluster.parts import Part
 from emcli.errors import EmcliError
 from emcli.frozen import frozen
 from emcli.monitor import Monitor
+from emcli.runtime.blas import serial_blas
 from emcli.runtime.machine import MEMORY_SHARE
 from emcli.runtime.threads import Threads
 
@@ -151,7 +151,7 @@ def open_holding(memory: int | None) -> str:
                 time.sleep(0.5)
             del _HOLDINGS[name]
 
-    threadpool_limits(1, user_api="blas")  # For good: undoing it could change the sums of another run on this worker.
+    serial_blas()  # For good: undoing it could change the sums of another run on this worker.
     threading.Thread(target=expire, daemon=True).start()
     return name
 
