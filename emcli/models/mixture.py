@@ -29,7 +29,7 @@ from emcli.options import Options
 from emcli.params import Fixed, Layout, Params, Path, Stats, add, stack
 from emcli.protocol import Density, Family, Flaws, Inference, Model, Plan, Recipe, Tally, largest_first
 
-_CACHE = 90_000  # numbers in a block's working arrays
+_CACHE = 200_000  # numbers in a block's working arrays
 
 
 class Cases(NamedTuple):
