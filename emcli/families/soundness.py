@@ -55,22 +55,33 @@ def spikes(
     d = dimension or len(columns)
     fewest = d + 1 if full or dimension else 2
     variances = diagonal(spread) if full else spread
-    shares = ratio(sizes, sizes.sum(1, keepdims=True)).reshape(*sizes.shape, *[1] * (spread.ndim - 2))
-    excess = spread - _FLAT * (shares * spread).sum(1, keepdims=True)
-    flat = ~is_positive(excess) if full else ((excess < 0) & ~exempt).any(-1)
+    few = sizes < max(10, 2 * (d + 1), 4 * (dimension or 0) - 10)
     tests = [
         (sizes < fewest - _SLACK, f"has fewer than {fewest} rows, as when it takes an outlier for itself"),
-        ((sizes < max(10, 2 * (d + 1), 4 * (dimension or 0) - 10)) & flat, "is a narrow spike on a few rows"),
+        (few & _flat(sizes, spread, exempt) if few.any() else few, "is a narrow spike on a few rows"),
     ]
     narrowest = [each.gap * (0.5 if k > 1 and each.gap < each.high - each.low else 1e-6) for each in columns.values()]
     tied = ~((variances > np.square(narrowest)) | exempt)
     tests += [(tied[..., j], f"sits on tied values of '{name}'") for j, name in enumerate(columns)]
     if full:
         tests.append((~is_positive(spread * (1 - SINGULAR * np.eye(len(columns)))), "has a singular covariance"))
-    if means is not None and k > 1:
+    if means is not None and k > 1 and _any_level(means[..., 0], variances[..., 0]):
         tests.append((_copies(means, variances), "is a copy of another"))
     failed = np.logical_or.reduce([test for test, _ in tests], axis=-1).T.tolist()
     return [f"a component {tests[row.index(True)][1]}" if any(row) else None for row in failed]
+
+
+def _flat(sizes: Array, spread: Array, exempt: Array) -> Array:
+    """Far narrower, in some direction, than the components are on average."""
+    shares = ratio(sizes, sizes.sum(1, keepdims=True)).reshape(*sizes.shape, *[1] * (spread.ndim - 2))
+    excess = spread - _FLAT * (shares * spread).sum(1, keepdims=True)
+    return ~is_positive(excess) if spread.ndim == 4 else ((excess < 0) & ~exempt).any(-1)
+
+
+def _any_level(means: Array, variances: Array) -> bool:
+    """Whether, in this one column, two components may be copies. That is much quicker to rule out."""
+    ordered = np.sort(means)
+    return not (ordered[:, 1:] - ordered[:, :-1]).min() > _SAME * variances.max() ** 0.5
 
 
 def _copies(means: Array, variances: Array) -> Array:
