@@ -133,9 +133,8 @@ class Simplex(Domain):
 
     def totals(self, values: Array) -> Array:
         """For each entry, the sum over its distribution."""
-        if len(self.sizes) == 1:
-            return np.add.reduce(values, -1, keepdims=True)
-        return np.add.reduceat(values, self.offsets, axis=-1).repeat(self.sizes, axis=-1)
+        sums = np.add.reduceat(values, self.offsets, axis=-1)
+        return sums if len(self.sizes) == 1 else sums.repeat(self.sizes, axis=-1)
 
     def proportions(self, counts: Array, otherwise: Array) -> Array:
         """The M-step. A distribution with no counts keeps the values `otherwise`, so it stays valid."""

@@ -26,7 +26,10 @@ def n_starts(arrays: Params) -> int:
 
 
 def take(arrays: Params, starts: Array | slice) -> Params:
-    return {name: array[starts] for name, array in arrays.items()}
+    """A slice gives views, and an array of indices copies."""
+    if isinstance(starts, slice):
+        return {name: array[starts] for name, array in arrays.items()}
+    return {name: array.take(starts, axis=0) for name, array in arrays.items()}
 
 
 def stack(parts: Sequence[Params]) -> Params:

@@ -100,6 +100,9 @@ def _reweighted(factor: float, rows: Rows) -> Rows:
 
 
 def _examples(names: list[str], enough: int, rows: Rows) -> Rows:
+    first = rows.columns[names[0]][:enough]
+    if present(first).all() and len(set(first.tolist())) == enough:
+        return rows.lone(slice(enough))
     for size in (4 * enough, rows.size):
         some = rows.lone(slice(size))
         some = some.lone(np.flatnonzero(some.observed(names)))

@@ -26,7 +26,8 @@ def correlations(matrices: Array) -> Array:
 
 def eigen(matrices: Array) -> tuple[Array, Array]:
     """Rising eigenvalues, and eigenvectors as columns."""
-    finite = np.asarray(np.isfinite(matrices).all((-2, -1)))
+    if (finite := np.asarray(np.isfinite(matrices).all((-2, -1)))).all():
+        return np.linalg.eigh(matrices)
     values, vectors = np.linalg.eigh(np.where(finite[..., None, None], matrices, 0))
     values[~finite] = np.nan
     return values, vectors

@@ -80,8 +80,9 @@ def standardised(values: Array) -> Array:
     """(features, rows) with mean 0 and variance 1, and 0 for a missing value."""
     observed = ~np.isnan(values)
     counts = np.maximum(observed.sum(1, keepdims=True), 1)
-    centred = np.where(observed, values - values.sum(1, keepdims=True, where=observed) / counts, 0)
-    sds = np.sqrt((centred**2).sum(1, keepdims=True) / counts)
+    centred = (values := gaps_as_zero(values)) - values.sum(1, keepdims=True) / counts
+    centred *= observed
+    sds = np.sqrt(np.vecdot(centred, centred)[:, None] / counts)
     return centred / (sds + (sds == 0))
 
 

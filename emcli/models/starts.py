@@ -86,7 +86,7 @@ def squared_distances(points: Array, features: Array, norms: Array | None = None
 def pick(weights: Array, shape: tuple[int, ...], rng: Generator) -> Array:
     """Rows in proportion to their weights."""
     ladder = weights.cumsum()
-    return np.minimum(ladder.searchsorted(ladder[-1] * rng.random(shape), side="right"), len(weights) - 1)
+    return ladder[:-1].searchsorted(ladder[-1] * rng.random(shape), side="right")
 
 
 def spread_seeds(features: Array, weights: Array, k: int, count: int, rng: Generator) -> Array:
@@ -98,7 +98,7 @@ def spread_seeds(features: Array, weights: Array, k: int, count: int, rng: Gener
     )
     distances[:, 0] = least = squared_distances(features.T[pick(weights, (count,), rng)], features, norms)
     for seed in range(1, k):
-        trials = np.array([pick(line * weights, (2 + int(math.log(k)),), rng) for line in least])
+        trials = np.array([pick(line, (2 + int(math.log(k)),), rng) for line in least * weights])
         to_trials = squared_distances(features.T[trials], features, norms)
         distances[:, seed] = to_trials[each, (np.minimum(to_trials, least[:, None]) @ weights).argmin(1)]
         least = np.minimum(least, distances[:, seed])

@@ -93,7 +93,8 @@ class HiddenMarkov(Model):
         stats["chain"], spoiled = unfloored(_chain(params), stats["chain"])
         if spoiled.any():
             stats = {name: array.copy() for name, array in stats.items()}
-            for name, array in self._lattice(take(params, spoiled), shard.pieces, scaled=False).expect().items():
+            again = take(params, np.flatnonzero(spoiled))
+            for name, array in self._lattice(again, shard.pieces, scaled=False).expect().items():
                 stats[name][spoiled] = array
         return stats | {"n": np.full(len(spoiled), shard.n)}
 
