@@ -80,9 +80,31 @@ def test_sums_and_means_are_known_by_their_values_across_batches(file, monkeypat
     assert lines_of(read_table(file(text), Options("gmm"), Notes())) == list(range(2, 42))
 
 
+@pytest.mark.parametrize("rows", [40, 150_000])
+@pytest.mark.parametrize("form", ["subtotals below", "subtotals above", "total at the top"])
+def test_totals_among_the_rows_are_left_out(file, rows, form):
+    table = NUMBERS.sample(rows, replace=True, random_state=0).reset_index(drop=True)
+    table.insert(0, "region", [f"r{row * 7 // rows}" for row in range(rows)])
+    parts = [table[:0]]
+    for name, part in [("", table)] if "top" in form else table.groupby("region"):
+        total = pd.DataFrame([[f"{name} Total".strip(), round(part.x.sum(), 2), part.y.sum()]], columns=table.columns)
+        parts += [part, total] if "below" in form else [total, part]
+    notes = Notes()
+    found = columns_of(read_table(file(pd.concat(parts).to_csv(index=False)), Options("gmm"), notes))
+    assert found == table.to_dict("list")
+    assert "a total of other rows" in notes.warnings[0]
+
+
+def test_a_total_that_names_a_group_is_fitted(file):
+    rows = "".join(f"Total,{2 * n + 5}\nmen,{n}\nwomen,{n + 5}\n" for n in range(20))
+    assert list(emcli.fit("gmm", file("sex,count\n" + rows), k=1, by="sex")) == ["Total", "men", "women"]
+
+
 @pytest.mark.parametrize(
     ("text", "options"),
     [
+        ("kind,year,days\n" + "Partial hip,2020,3\nTotal hip,2020,3\n" * 10, {}),
+        ("kind,days\n" + "Total,3\nPartial,1\nPartial,2\n" + "Total,4\nPartial,2\nPartial,5\n" * 9, {}),
         ("kind,days\n" + "Partial,3\nPartial,9\n" * 10 + "Total,5\n", {}),
         ("n\n" + "0\n1\n0\n0\n" * 3 + "3\n", {}),
         ("name,kind\nAda,rare\n" + "".join(f"p{n},usual\n" for n in range(900)), {}),

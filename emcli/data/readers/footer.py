@@ -14,8 +14,8 @@ from emcli.monitor import Monitor
 _MOST_ROWS = 8
 _FEWEST_ABOVE = 3
 _SAMPLE_ROWS = 1000
-_ROUNDING = 5e-3
-_FAR_BEYOND = 4  # times the largest value: so large a number does not equal the sum by chance
+ROUNDING = 5e-3
+FAR_BEYOND = 4  # times the largest value: so large a number does not equal the sum by chance
 
 _MEAN = re.compile(r"(mean|average|avg|mittelwert|moyenne|media|平均值?)[.:]?", re.I)
 _SPREAD = re.compile(r"(sd|se|st(an)?d(ard)?[. ]*(dev(iation)?)?|var(iance)?|median|min|max|count|n)[.:]?", re.I)
@@ -38,8 +38,12 @@ def without_footer(batches: Iterable[Batch], readings: dict[str, Reading], monit
     if not footer:
         yield held
     elif len(footer) < held.size:
-        kept = take(held, np.delete(np.arange(held.size), list(footer)))
-        yield replace(kept, columns={name: _retyped(cells, readings[name]) for name, cells in kept.columns.items()})
+        yield without_rows(held, list(footer), readings)
+
+
+def without_rows(batch: Batch, rows: list[int], readings: dict[str, Reading]) -> Batch:
+    kept = take(batch, np.delete(np.arange(batch.size), rows))
+    return replace(kept, columns={name: _retyped(cells, readings[name]) for name, cells in kept.columns.items()})
 
 
 class _Columns:
@@ -65,9 +69,9 @@ class _Columns:
     def summary(self, values: Array, caption: str) -> str | None:
         """What a row is, if it sums these up. `values` are NaN where it has no number."""
         with np.errstate(all="ignore"):
-            sums = np.isclose(values, self.sums, _ROUNDING, 0)
-            means = np.isclose(values, self.sums / self.counts, 0, 10 * _ROUNDING * (self.high - self.low))
-            far = abs(values) > _FAR_BEYOND * np.fmax(abs(self.low), abs(self.high))
+            sums = np.isclose(values, self.sums, ROUNDING, 0)
+            means = np.isclose(values, self.sums / self.counts, 0, 10 * ROUNDING * (self.high - self.low))
+            far = abs(values) > FAR_BEYOND * np.fmax(abs(self.low), abs(self.high))
         filled, ordinary = ~np.isnan(values), (self.low <= values) & (values <= self.high)
         adds_up = 2 * sums.sum() >= filled.sum() and (sums & far & (self.sums != 0)).any()
         if adds_up or (TOTAL.fullmatch(caption) and not (filled.any() and ordinary[filled].all())):
@@ -80,7 +84,7 @@ def _footer(batch: Batch, columns: _Columns) -> dict[int, str]:
     start = max(batch.size - _MOST_ROWS, 0 if columns.counts.any() else _FEWEST_ABOVE)
     if start >= batch.size:
         return {}
-    numbers = {name: _numbers(cells) for name, cells in batch.columns.items()}
+    numbers = {name: numbers_in(cells) for name, cells in batch.columns.items()}
     columns.add({name: values[:start] for name, values in numbers.items()})
     tail = np.array([values[start:] for values in numbers.values()]).T
     filled = np.count_nonzero([~is_missing(cells)[start:] for cells in batch.columns.values()], axis=0)
@@ -98,7 +102,7 @@ def _footer(batch: Batch, columns: _Columns) -> dict[int, str]:
     return footer
 
 
-def _numbers(cells: Cells) -> Array:
+def numbers_in(cells: Cells) -> Array:
     """All NaN for a column of words, which may have too many to look at each."""
     if isinstance(cells, Labels) and not any(map(is_number, [*cells.texts[:20], *cells.texts[-_MOST_ROWS:]])):
         return np.full(len(cells.codes), np.nan)
@@ -120,6 +124,6 @@ def _is_note(batch: Batch, row: int, caption: str) -> bool:
 
 
 def _retyped(cells: Cells, reading: Reading) -> Cells:
-    """As numbers, where only the footer had a word."""
+    """As numbers, where only the rows that are gone had a word."""
     again = reading.labels(cells) if isinstance(cells, Labels) else cells
     return cells if isinstance(again, Labels) else again

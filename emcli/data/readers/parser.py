@@ -23,6 +23,7 @@ from emcli.data.readers.footer import without_footer
 from emcli.data.readers.header import Header
 from emcli.data.readers.records import FRAME, NO_DELIMITER, SPACES, Record, split_records
 from emcli.data.readers.request import Request, no_rows
+from emcli.data.readers.subtotals import without_subtotals
 from emcli.data.readers.text import lines_of
 from emcli.errors import InputError, counted
 from emcli.frozen import frozen
@@ -73,7 +74,8 @@ class Parser:
     def batches(self, results: Iterable[Parsed]) -> Iterator[Batch]:
         if self.request.options.text:  # A document may look like any note.
             return self._filled(results)
-        return without_footer(self._filled(results), self.readings, self.request.monitor)
+        settings = self.readings, self.request.monitor
+        return without_subtotals(without_footer(self._filled(results), *settings), *settings)
 
     def _filled(self, results: Iterable[Parsed]) -> Iterator[Batch]:
         """The batches that hold rows, and then one note on all that was skipped."""

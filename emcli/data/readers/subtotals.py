@@ -1,0 +1,61 @@
+"""Leaving out rows of totals that stand among the data or above it, as a spreadsheet's subtotals do."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+import numpy as np
+
+from emcli.data.batch import Array, Batch, Labels
+from emcli.data.cells import TOTAL, Reading
+from emcli.data.readers.footer import FAR_BEYOND, ROUNDING, numbers_in, without_rows
+from emcli.errors import counted
+from emcli.monitor import Monitor
+
+_CAPTION = re.compile(rf"(.+ )?{TOTAL.pattern}( .+)?", re.IGNORECASE)
+_STEMS = ("tota", "sum", "somme", "gesamt", "итого", "计", "計")  # A search for these is far quicker.
+_CAPTION_COLUMNS = 3
+_LONG = 1000  # rows; the total above so many may also cover later batches
+
+
+def without_subtotals(batches: Iterable[Batch], readings: dict[str, Reading], monitor: Monitor) -> Iterator[Batch]:
+    count, first = 0, ""
+    for batch in batches:
+        if rows := _totals(batch, _captioned(batch, readings), goes_on=count > 0):
+            count, first = count + len(rows), first or batch.place(rows[0])
+            batch = without_rows(batch, rows, readings)
+        if batch.size:
+            yield batch
+    if count:
+        others = f", as are {counted(count - 1, 'more row')} like it" * (count > 1)
+        monitor.warn(f"{first} is left out{others}: it is a total of other rows. If it is data, change its caption.")
+
+
+def _totals(batch: Batch, captioned: Array, goes_on: bool) -> list[int]:
+    """The captioned rows that add up the run of rows above them, that below them, or all."""
+    if not len(rows := np.flatnonzero(captioned)):
+        return []
+    numbers = np.nan_to_num(np.array([numbers_in(cells) for cells in batch.columns.values()]).T, posinf=0, neginf=0)
+    own, data = numbers[rows], np.c_[numbers, np.ones(batch.size)] * ~captioned[:, None]
+    with np.errstate(all="ignore"):
+        runs = np.add.reduceat(np.vstack([0 * data[:1], data]), np.r_[0, rows + 1])
+        spans = np.stack(np.broadcast_arrays(runs[:-1], runs[1:], runs.sum(0)))  # sums, and last the number of rows
+        matches = np.isclose(own, spans[..., :-1], ROUNDING, 0)
+        if rows[0] == 0 and batch.size > _LONG:
+            matches[-1, 0] |= abs(own[0]) > FAR_BEYOND * abs(data[:, :-1]).max(0)
+    adds_up = 2 * (matches & (own != 0)).sum(-1) > np.count_nonzero(own, axis=-1)
+    # A category such as "Total hip" adds up now and then by chance, but not most of the time.
+    if not goes_on and 2 * (adds_up & (spans[..., -1] > 1)).any(0).sum() <= len(rows):
+        return []
+    adds_up[0, 0] |= goes_on  # Some of its rows were in the batch before.
+    return rows[adds_up.any(0)].tolist()
+
+
+def _captioned(batch: Batch, readings: dict[str, Reading]) -> Array:
+    """In a column that names groups or is carried along, a total is a name like any other."""
+    found = np.zeros(batch.size, bool)
+    for name, cells in islice(batch.columns.items(), _CAPTION_COLUMNS):
+        texts = cells.texts if isinstance(cells, Labels) and not readings[name].verbatim else ()
+        if isinstance(cells, Labels) and any(map("\n".join(texts).lower().__contains__, _STEMS)):
+            found |= np.isin(cells.codes, [code for code, text in enumerate(texts) if _CAPTION.fullmatch(text)])
+    return found
