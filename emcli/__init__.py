@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from emcli.api import EmcliWarning, Fit, Fits, fit, load
     from emcli.plots.figures import plot
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["EmcliError", "EmcliWarning", "Fit", "Fits", "InputError", "fit", "load", "plot"]
 
 

@@ -3,11 +3,13 @@
 import os
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special, stats
 
+import emcli
 from emcli.families.ellipsoids import Ellipsoids, Points, Residuals
 from emcli.families.softmax import normalize
 from tests.conftest import SAMPLES
@@ -68,3 +70,18 @@ def test_cached_kernels_need_no_numba_and_damaged_ones_are_compiled_again(run, t
     for cached in (tmp_path / "cache" / "emcli").iterdir():
         cached.write_bytes(cached.read_bytes()[:-9])
     assert fit().json == warm.json == cold.json
+
+
+@pytest.mark.parametrize("predictors", [1, 5, 30])
+def test_a_step_of_a_regression_is_weighted_least_squares(predictors):
+    rng = np.random.default_rng(predictors)
+    design, lines = np.c_[np.ones(1031), rng.normal(size=(1031, predictors))], rng.normal(size=(2, predictors + 1))
+    y = (design * lines[rng.integers(2, size=1031)]).sum(1) + rng.normal(size=1031)
+    init = {"weights": [0.4, 0.6], "coefficients": lines.tolist(), "variances": [2, 3]}
+    table = pd.DataFrame(design[:, 1:]).add_prefix("x").assign(y=y)
+    found = emcli.fit("regression", table, response="y", init=init, max_iter=1, accelerate=False).parameters
+    joint = np.log([[0.4], [0.6]]) + stats.norm.logpdf(y, lines @ design.T, np.sqrt([[2], [3]]))
+    for c, shares in enumerate(special.softmax(joint, axis=0)):
+        line = np.linalg.lstsq(design * shares[:, None] ** 0.5, y * shares**0.5)[0]
+        assert found["coefficients"][c] == pytest.approx(line, abs=1e-7)
+        assert found["variances"][c] == pytest.approx(np.average((y - design @ line) ** 2, weights=shares))

@@ -132,3 +132,42 @@ def test_a_run_on_a_spike_ends_soon():
     )
     assert result["fit"]["status"] == "degenerate"
     assert result["fit"]["passes"] <= 101
+
+
+@pytest.mark.parametrize(("model", "options"), [("kmeans", {}), ("gmm", {"covariance": "diag"})])
+def test_clusters_that_show_only_across_many_columns_are_found(model, options):
+    rng = np.random.default_rng(0)
+    labels = rng.choice(8, 1500, p=rng.dirichlet(np.full(8, 5)))
+    data = rng.normal(rng.normal(0, 0.5, (8, 300))[labels])
+    found = emcli.fit(model, data, k=8, **options).predict(data)["label"]
+    assert len(set(zip(labels, found, strict=True))) == len(set(found)) == 8
+
+
+def test_classes_with_many_rare_categories_end_no_lower_than_a_climb_from_the_truth():
+    rng = np.random.default_rng(1)
+    profiles, labels = rng.dirichlet(np.ones(60), (6, 3)), rng.integers(3, size=3000)
+    codes = (rng.random((6, 3000, 1)) > profiles.cumsum(-1)[:, labels]).sum(-1)
+    data = pd.DataFrame({f"item{j}": [f"c{code}" for code in line] for j, line in enumerate(codes)})
+    categories = [f"c{code}" for code in range(60)]
+    truth = {name: {"categories": categories, "probabilities": profiles[j].tolist()} for j, name in enumerate(data)}
+    climbed = emcli.fit("lca", data, k=3, init={"columns": truth})
+    assert emcli.fit("lca", data, k=3).log_likelihood > climbed.log_likelihood - 0.01
+
+
+def test_a_fit_is_a_start_for_another():
+    first = emcli.fit("gmm", SAMPLES / "faithful.csv", k=2)
+    again = emcli.fit("gmm", SAMPLES / "faithful.csv", init=first, max_iter=0)
+    assert again.log_likelihood == pytest.approx(first.log_likelihood, abs=1e-9)
+
+
+@pytest.mark.parametrize("covariance", ["full", "diag"])
+def test_components_that_are_copies_are_unsound_but_not_those_level_in_one_column(covariance):
+    def warnings_of(means):
+        spread = {"covariances": [np.eye(2).tolist()] * 2} if covariance == "full" else {"variances": [[1, 1]] * 2}
+        init = {"weights": [0.5, 0.5], "means": means, **spread}
+        return fit("gmm", data, covariance=covariance, init=init, max_iter=1, accelerate=False)["warnings"]
+
+    half = np.random.default_rng(0).normal([0, 3], 1, (100, 2))
+    data = np.vstack([half, half * [1, -1]])
+    assert "copy of another" in str(warnings_of([[0, 0], [0, 0]]))
+    assert not warnings_of([[0, 3], [0, -3]])

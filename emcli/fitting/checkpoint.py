@@ -28,7 +28,6 @@ from emcli.options import Options
 MOST_BYTES = 2_000_000_000
 
 _MAGIC = b"emcli checkpoint "
-_FORM = 2  # of the records
 _FRAME = struct.Struct("<QI")  # a record's length and checksum
 
 
@@ -129,8 +128,7 @@ def open_checkpoint(options: Options, data: Callable[[], str], monitor: Monitor)
     if not (path := options.checkpoint):
         yield None
         return
-    version = f"{__version__}/{_FORM}"
-    owner = {"version of emcli": version, "options": digest([_described(options.spec())]), "data": data()}
+    owner = {"version of emcli": __version__, "options": digest([_described(options.spec())]), "data": data()}
     if os.path.lexists(path) and not Path(path).is_file():
         raise InputError(f"--checkpoint {path} is not a plain file. Choose another path.")
     try:

@@ -74,8 +74,8 @@ class Parser:
     def batches(self, results: Iterable[Parsed]) -> Iterator[Batch]:
         if self.request.options.text:  # A document may look like any note.
             return self._filled(results)
-        settings = self.readings, self.request.monitor
-        return without_subtotals(without_footer(self._filled(results), *settings), *settings)
+        body = without_footer(self._filled(results), self.readings, self.request.monitor)
+        return without_subtotals(body, self.readings, self.request)
 
     def _filled(self, results: Iterable[Parsed]) -> Iterator[Batch]:
         """The batches that hold rows, and then one note on all that was skipped."""

@@ -9,8 +9,8 @@ import numpy as np
 from emcli.data.batch import Array, Batch, Labels
 from emcli.data.cells import TOTAL, Reading
 from emcli.data.readers.footer import FAR_BEYOND, ROUNDING, numbers_in, without_rows
+from emcli.data.readers.request import Request
 from emcli.errors import counted
-from emcli.monitor import Monitor
 
 _CAPTION = re.compile(rf"(.+ )?{TOTAL.pattern}( .+)?", re.IGNORECASE)
 _STEMS = ("tota", "sum", "somme", "gesamt", "итого", "计", "計")  # A search for these is far quicker.
@@ -18,17 +18,22 @@ _CAPTION_COLUMNS = 3
 _LONG = 1000  # rows; the total above so many may also cover later batches
 
 
-def without_subtotals(batches: Iterable[Batch], readings: dict[str, Reading], monitor: Monitor) -> Iterator[Batch]:
-    count, first = 0, ""
+def without_subtotals(batches: Iterable[Batch], readings: dict[str, Reading], request: Request) -> Iterator[Batch]:
+    # In a column that names groups or is carried along, a total is a name like any other.
+    group = (request.options.group or "").casefold()
+    columns = [name for name in islice(readings, _CAPTION_COLUMNS) if not readings[name].verbatim]
+    columns, count, first = [name for name in columns if name.casefold() != group], 0, ""
     for batch in batches:
-        if rows := _totals(batch, _captioned(batch, readings), goes_on=count > 0):
+        if rows := _totals(batch, _captioned(batch, columns), goes_on=count > 0):
             count, first = count + len(rows), first or batch.place(rows[0])
             batch = without_rows(batch, rows, readings)
         if batch.size:
             yield batch
     if count:
         others = f", as are {counted(count - 1, 'more row')} like it" * (count > 1)
-        monitor.warn(f"{first} is left out{others}: it is a total of other rows. If it is data, change its caption.")
+        request.monitor.warn(
+            f"{first} is left out{others}: it is a total of other rows. If it is data, change its caption."
+        )
 
 
 def _totals(batch: Batch, captioned: Array, goes_on: bool) -> list[int]:
@@ -51,11 +56,9 @@ def _totals(batch: Batch, captioned: Array, goes_on: bool) -> list[int]:
     return rows[adds_up.any(0)].tolist()
 
 
-def _captioned(batch: Batch, readings: dict[str, Reading]) -> Array:
-    """In a column that names groups or is carried along, a total is a name like any other."""
+def _captioned(batch: Batch, columns: list[str]) -> Array:
     found = np.zeros(batch.size, bool)
-    for name, cells in islice(batch.columns.items(), _CAPTION_COLUMNS):
-        texts = cells.texts if isinstance(cells, Labels) and not readings[name].verbatim else ()
-        if isinstance(cells, Labels) and any(map("\n".join(texts).lower().__contains__, _STEMS)):
-            found |= np.isin(cells.codes, [code for code, text in enumerate(texts) if _CAPTION.fullmatch(text)])
+    for cells in (batch.columns[name] for name in columns):
+        if isinstance(cells, Labels) and any(map("\n".join(cells.texts).lower().__contains__, _STEMS)):
+            found |= np.isin(cells.codes, [code for code, text in enumerate(cells.texts) if _CAPTION.fullmatch(text)])
     return found
