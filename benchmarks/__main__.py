@@ -59,13 +59,15 @@ def main() -> int:
     if arguments.quick:
         os.environ[timing.QUICK_VARIABLE] = "1"
     bench = Bench(arguments.cap, arguments.corpus, arguments.network)
+    flops, bandwidth = bench.inside("machine_rates").value
+    rates = f"One core multiplies matrices at {flops:.0f} GFLOP/s, and reads memory at {bandwidth:.0f} GB/s."
     outcomes: dict[Row, report.Outcome] = {}
     visits: dict[Job, tour.Times | Exception] = {}
 
     def keep(seconds: float, name: str, remark: str) -> None:
         print(f"[{seconds:3.0f} s] {name:<30}{remark}", file=sys.stderr)
         if arguments.markdown:
-            arguments.markdown.write_text(report.markdown(outcomes, visits), encoding="utf-8")
+            arguments.markdown.write_text(report.markdown(outcomes, visits, rates), encoding="utf-8")
 
     try:
         for row in (row for row in ROWS if matches(row.name, arguments.words)):
@@ -76,7 +78,7 @@ def main() -> int:
             seconds, visits[job] = timing.timed(_visit, job, bench)
             keep(seconds, f"tour-{job.name}", "")
     finally:
-        print(report.markdown(outcomes, visits), end="")
+        print(report.markdown(outcomes, visits, rates), end="")
     return any(isinstance(outcome, Failed) for outcome in [*outcomes.values(), *visits.values()])
 
 

@@ -69,7 +69,7 @@ def _stop(job: Job, times: Times | Exception) -> tuple[str, ...]:
     return job.name, job.work, *(" / ".join(f"{each:.2f}" for each in pair if each is not None) for pair in pairs)
 
 
-def markdown(outcomes: dict[Row, Outcome], tour: dict[Job, Times | Exception]) -> str:
+def markdown(outcomes: dict[Row, Outcome], tour: dict[Job, Times | Exception], rates: str) -> str:
     paragraphs = [
         "A quick run on small inputs: these figures mean nothing." if timing.quick() else "",
         _table(HEADER, [cells(row, outcome) for row, outcome in outcomes.items()]),
@@ -77,7 +77,7 @@ def markdown(outcomes: dict[Row, Outcome], tour: dict[Job, Times | Exception]) -
         "\n".join(f"- `{row.name}`: {note(outcome)}" for row, outcome in outcomes.items() if note(outcome)),
         "Seconds for each command as a whole process / as a call in Python on data in memory:" if tour else "",
         _table(("Job", "Data", *COMMANDS), [_stop(job, times) for job, times in tour.items()]),
-        f"Hardware: {machine.hardware()}.",
+        f"Hardware: {machine.hardware()}. {rates}",
         f"Versions: {machine.versions(package for row in outcomes for package in row.packages)}.",
     ]
     return "\n\n".join(filter(None, paragraphs)) + "\n"
