@@ -66,7 +66,11 @@ def _stop(job: Job, times: Times | Exception) -> tuple[str, ...]:
     if isinstance(times, Exception):
         return job.name, f"failed: {times}", *[""] * len(COMMANDS)
     pairs = (times.get(command, ()) for command in COMMANDS)
-    return job.name, job.work, *(" / ".join(f"{each:.2f}" for each in pair if each is not None) for pair in pairs)
+    return (
+        job.name,
+        job.work,
+        *(" / ".join(f"{each:.{2 if each >= 0.095 else 3}f}" for each in pair if each is not None) for pair in pairs),
+    )
 
 
 def markdown(outcomes: dict[Row, Outcome], tour: dict[Job, Times | Exception], rates: str) -> str:

@@ -57,7 +57,7 @@ def test_the_curves_are_the_weighted_marginal_densities():
 
 def test_an_ellipse_holds_95_percent():
     fit = emcli.load(fit_path("gmm"))
-    offsets = emcli.plot(fit).axes[0].lines[0].get_xydata() - fit.parameters["means"][0]
+    offsets = emcli.plot(fit).axes[0].collections[0].get_paths()[0].vertices - fit.parameters["means"][0]
     distances = (offsets @ np.linalg.inv(fit.parameters["covariances"][0]) * offsets).sum(1)
     np.testing.assert_allclose(distances, stats.chi2(2).ppf(0.95))
 

@@ -10,7 +10,7 @@ TOLERANCE = 1e-8
 def lca(bench: Bench, script: str) -> Comparison:
     data, k, starts = inputs.survey(bench.size(100_000), 20, 4), 4, 10
     ours = bench.fit("lca", data, "-k", k, "--starts", starts)
-    return Comparison.of_likelihoods(ours, bench.peer(script, data, k, starts, TOLERANCE))
+    return Comparison.of_likelihoods(ours, bench.peer(script, data, k, starts, TOLERANCE, patience=10))
 
 
 def bootstrap(bench: Bench) -> Comparison:

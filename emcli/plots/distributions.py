@@ -4,6 +4,7 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
+from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
 from emcli.data.batch import Array
@@ -12,6 +13,7 @@ from emcli.plots.view import Observed, View
 
 _MOST_BARS = 100
 _MASS = 0.95  # inside an ellipse
+_FAINT = (1, 1, 1, 0.07)
 
 
 def with_density(view: View) -> list[str]:
@@ -129,13 +131,12 @@ def scatter(view: View) -> Figure:
 def _pair(view: View, names: list[str], ax: Any) -> None:
     if view.observed:
         draw_points(view, ax, *view.observed.points().rows.matrix(names))
-    angles = np.linspace(0, 2 * np.pi, 200)
-    for mean, spread, radius, colour in zip(*_moments(view, names), _radii(view, names), view.colours, strict=True):
-        lengths, directions = np.linalg.eigh(spread)
-        outline = directions * np.sqrt(np.maximum(lengths, 0)) @ [np.cos(angles), np.sin(angles)] * radius
-        ax.plot(*(outline + mean[:, None]), color=colour, lw=1.6)
-        ax.fill(*(outline + mean[:, None]), color=colour, alpha=0.07, lw=0)
-        ax.plot(*mean, marker="X", ms=9, color=colour, markeredgecolor=INK, markeredgewidth=0.8, zorder=5)
+    angles, (means, spreads) = np.linspace(0, 2 * np.pi, 200), _moments(view, names)
+    lengths, directions = np.linalg.eigh(spreads)
+    axes = directions * np.sqrt(np.maximum(lengths, 0))[:, None] * _radii(view, names)[:, None, None]
+    outlines = (axes @ [np.cos(angles), np.sin(angles)]).mT + means[:, None]
+    ax.add_collection(PolyCollection(outlines, edgecolors=view.colours, facecolors=view.colours * _FAINT, lw=1.6))
+    ax.scatter(*means.T, marker="X", s=81, c=view.colours, edgecolors=INK, linewidths=0.8, zorder=5)
 
 
 def _radii(view: View, names: list[str]) -> Array:

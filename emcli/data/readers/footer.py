@@ -84,7 +84,7 @@ def _footer(batch: Batch, columns: _Columns) -> dict[int, str]:
     start = max(batch.size - _MOST_ROWS, 0 if columns.counts.any() else _FEWEST_ABOVE)
     if start >= batch.size:
         return {}
-    numbers = {name: numbers_in(cells) for name, cells in batch.columns.items()}
+    numbers = {name: cell_numbers(cells) for name, cells in batch.columns.items()}
     columns.add({name: values[:start] for name, values in numbers.items()})
     tail = np.array([values[start:] for values in numbers.values()]).T
     filled = np.count_nonzero([~is_missing(cells)[start:] for cells in batch.columns.values()], axis=0)
@@ -102,7 +102,7 @@ def _footer(batch: Batch, columns: _Columns) -> dict[int, str]:
     return footer
 
 
-def numbers_in(cells: Cells) -> Array:
+def cell_numbers(cells: Cells) -> Array:
     """All NaN for a column of words, which may have too many to look at each."""
     if isinstance(cells, Labels) and not any(map(is_number, [*cells.texts[:20], *cells.texts[-_MOST_ROWS:]])):
         return np.full(len(cells.codes), np.nan)

@@ -8,7 +8,7 @@ import numpy as np
 
 from emcli.data.batch import Array, Batch, Labels
 from emcli.data.cells import TOTAL, Reading
-from emcli.data.readers.footer import FAR_BEYOND, ROUNDING, numbers_in, without_rows
+from emcli.data.readers.footer import FAR_BEYOND, ROUNDING, cell_numbers, without_rows
 from emcli.data.readers.request import Request
 from emcli.errors import counted
 
@@ -40,7 +40,7 @@ def _totals(batch: Batch, captioned: Array, goes_on: bool) -> list[int]:
     """The captioned rows that add up the run of rows above them, that below them, or all."""
     if not len(rows := np.flatnonzero(captioned)):
         return []
-    numbers = np.nan_to_num(np.array([numbers_in(cells) for cells in batch.columns.values()]).T, posinf=0, neginf=0)
+    numbers = np.nan_to_num(np.array([cell_numbers(cells) for cells in batch.columns.values()]).T, posinf=0, neginf=0)
     own, data = numbers[rows], np.c_[numbers, np.ones(batch.size)] * ~captioned[:, None]
     with np.errstate(all="ignore"):
         runs = np.add.reduceat(np.vstack([0 * data[:1], data]), np.r_[0, rows + 1])
