@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from benchmarks import machine, report, timing, tour
+from benchmarks.areas import bounds
 from benchmarks.bench import Bench, Failed, Skipped
 from benchmarks.jobs import JOBS, Job
 from benchmarks.rows import ROWS, Row, matches
@@ -59,7 +60,7 @@ def main() -> int:
     if arguments.quick:
         os.environ[timing.QUICK_VARIABLE] = "1"
     bench = Bench(arguments.cap, arguments.corpus, arguments.network)
-    flops, bandwidth = bench.inside("machine_rates").value
+    flops, bandwidth = bounds.rates(bench)
     rates = f"One core multiplies matrices at {flops:.0f} GFLOP/s, and reads memory at {bandwidth:.0f} GB/s."
     outcomes: dict[Row, report.Outcome] = {}
     visits: dict[Job, tour.Times | Exception] = {}

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from benchmarks.areas import classes, memory, mixtures, networks, scale, sequences, shapes, topics
+from benchmarks.areas import bounds, classes, memory, mixtures, networks, scale, sequences, shapes, topics
 from benchmarks.bench import Bench, Comparison
 from benchmarks.jobs import JOBS, MORE_JOBS
 
@@ -97,6 +97,9 @@ ROWS = [
         for job in sorted([*(job for job in JOBS if job.name in _WITH_PEERS), *MORE_JOBS], key=lambda job: job.model)
         for measure in (shapes.command, shapes.call)
     ),
+
+    *(Row(f"bound-{name}", f"pass, {work}", "this machine at best", "", "", measure, needs=())
+      for name, work, measure in bounds.BOUNDS),
 
     Row("scale-tenfold", "gmm pass, 1M × 10", "emcli, 100,000 rows", "1/11", "", scale.tenfold, needs=()),
     Row("scale-threads", "gmm pass, 1M × 10, two threads", "emcli, one thread", "1.5", "1.9", scale.threads, needs=()),

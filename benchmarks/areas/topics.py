@@ -13,7 +13,7 @@ K, ALPHA, ETA = 20, 0.1, 0.01
 EVERY_WORD = {"stop_words": "none", "min_count": 1, "max_share": 1}
 
 
-def _split(bench: Bench) -> tuple[Path, Path]:
+def split(bench: Bench) -> tuple[Path, Path]:
     """Nine tenths of the documents to fit, and the rest to hold out."""
     if bench.corpus is None:
         raise Skipped("give --corpus, English text with one document a line")
@@ -40,12 +40,12 @@ def perplexity(held_out: Path, vocabulary: list[str], topics: list[list[float]])
 
 
 def plsa_pass(bench: Bench) -> Comparison:
-    data, _ = _split(bench)
+    data, _ = split(bench)
     return Comparison(bench.our_pass("plsa", data, k=K, **EVERY_WORD), bench.inside("sklearn_nmf_pass", data, K))
 
 
 def lda(bench: Bench) -> Comparison:
-    data, held_out = _split(bench)
+    data, held_out = split(bench)
     known = set(data.read_text().split())
 
     def evaluate(fit: dict) -> float:

@@ -13,7 +13,7 @@ options = json.loads(keywords) | (json.loads(Path(start).read_text()) if start e
 
 def fit(iterations):
     result = emcli.fit(model, data, accelerate=False, starts=1, tol=0, max_iter=iterations, **options).to_dict()
-    return result["fit"]["iterations"], lambda: result["fit"]["log_likelihood"]
+    return result["fit"]["iterations"], lambda: result["fit"].get("log_likelihood")
 
 
 report_pass(fit, compiles=True)
