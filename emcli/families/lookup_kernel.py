@@ -8,19 +8,24 @@ from typing import Any
 from numba import njit
 
 from emcli.runtime.compiled import JIT
+from emcli.runtime.lanes import flat, lanes, on_stack, past, store
+
+_load, _splat = lanes(4)
 
 
 def gather() -> Any:
     @njit(**JIT)
     def run(codes: Any, table: Any, sums: Any) -> float:
         """sums[lane, row] = Σ over columns of table[code, lane], for a multiple of four lanes in the table."""
-        for row in range(len(codes)):
-            for lane in range(0, len(sums), 4):
-                a = b = c = d = 0.0
-                for code in codes[row]:
-                    line = table[code]
-                    a, b, c, d = a + line[lane], b + line[lane + 1], c + line[lane + 2], d + line[lane + 3]
-                sums[lane, row], sums[lane + 1, row], sums[lane + 2, row], sums[lane + 3, row] = a, b, c, d
+        (rows, columns), width, four = codes.shape, table.shape[1], on_stack(4)
+        for row in range(rows):
+            for lane in range(0, width, 4):
+                lines, total = past(flat(table), lane), _splat(0.0)
+                for j in range(columns):
+                    total = total + _load(lines, codes[row, j] * width)
+                store(four, 0, total)
+                for i in range(4):
+                    flat(sums)[(lane + i) * rows + row] = four[i]
         return 0.0
 
     return run
@@ -30,15 +35,15 @@ def scatter() -> Any:
     @njit(**JIT)
     def run(codes: Any, table: Any, weights: Any) -> float:
         """table[code, lane] += weights[lane, row]. The table's spare lanes get copies of the last."""
-        last = len(weights) - 1
-        for row in range(len(codes)):
-            for lane in range(0, len(weights), 4):
-                a, b = weights[lane, row], weights[min(lane + 1, last), row]
-                c, d = weights[min(lane + 2, last), row], weights[min(lane + 3, last), row]
-                for code in codes[row]:
-                    line = table[code]
-                    sums = line[lane] + a, line[lane + 1] + b, line[lane + 2] + c, line[lane + 3] + d
-                    line[lane], line[lane + 1], line[lane + 2], line[lane + 3] = sums
+        (rows, columns), width, last, four = codes.shape, table.shape[1], len(weights) - 1, on_stack(4)
+        for row in range(rows):
+            for lane in range(0, width, 4):
+                for i in range(4):
+                    four[i] = flat(weights)[min(lane + i, last) * rows + row]
+                lines, weight = past(flat(table), lane), _load(four, 0)
+                for j in range(columns):
+                    at = codes[row, j] * width
+                    store(lines, at, _load(lines, at) + weight)
         return 0.0
 
     return run
