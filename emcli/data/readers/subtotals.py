@@ -30,7 +30,7 @@ def without_subtotals(batches: Iterable[Batch], readings: dict[str, Reading], re
         if batch.size:
             yield batch
     if count:
-        others = f", as are {counted(count - 1, 'more row')} like it" * (count > 1)
+        others = f", with {counted(count - 1, 'more row')} like it" * (count > 1)
         request.monitor.warn(
             f"{first} is left out{others}: it is a total of other rows. If it is data, change its caption."
         )
