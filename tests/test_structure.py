@@ -13,21 +13,9 @@ import pytest
 from tests.conftest import ROOT, SAMPLES
 
 ORDER = [
-    *(
-        "errors",
-        "frozen",
-        "values",
-        "catalog",
-        "options",
-        "spec",
-        "monitor",
-        "runtime",
-        "data",
-        "domains",
-        "params",
-        "fields",
-    ),
-    *("protocol", "families", "models", "engine", "analysis", "result", "fitting", "applying", "api", "plots", "cli"),
+    *("errors", "frozen", "values", "catalog", "options", "spec", "monitor", "runtime", "data", "domains", "params"),
+    *("fields", "protocol", "families", "models", "engine", "analysis", "result", "fitting", "applying", "api"),
+    *("plots", "cli"),
 ]
 PACKAGE = ROOT / "emcli"
 SOURCES = [path for path in PACKAGE.rglob("*.py") if path.parent != PACKAGE or not path.name.startswith("__")]

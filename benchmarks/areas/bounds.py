@@ -48,11 +48,13 @@ def regression(bench: Bench) -> Comparison:
 
 
 def hmm(bench: Bench, k: int) -> Comparison:
-    return _against(bench, sequences.one_pass(bench, k, "categorical").ours, bench.size(ROWS), 3 * k * k, 1)
+    ours = bench.our_pass("hmm", *sequences.pass_inputs(bench, k, "categorical"))
+    return _against(bench, ours, bench.size(ROWS), 3 * k * k, 1)
 
 
 def plsa(bench: Bench) -> Comparison:
-    ours, lines = topics.plsa_pass(bench).ours, topics.split(bench)[0].read_text().splitlines()
+    data, _ = topics.split(bench)
+    ours, lines = bench.our_pass("plsa", data, k=topics.K, **topics.EVERY_WORD), data.read_text().splitlines()
     return _against(bench, ours, sum(len(set(line.split())) for line in lines), 3 * topics.K, 12)
 
 

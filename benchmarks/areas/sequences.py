@@ -1,11 +1,17 @@
 """Hidden Markov models."""
 
+from pathlib import Path
+
 from benchmarks import inputs
 from benchmarks.bench import SAMPLES, Bench, Comparison
 
 
+def pass_inputs(bench: Bench, k: int, family: str) -> tuple[Path, Path]:
+    return inputs.sequence(bench.size(100_000), k, family), inputs.sequence_start(k, family)
+
+
 def one_pass(bench: Bench, k: int, family: str) -> Comparison:
-    files = inputs.sequence(bench.size(100_000), k, family), inputs.sequence_start(k, family)
+    files = pass_inputs(bench, k, family)
     return Comparison(bench.our_pass("hmm", *files), bench.inside("hmmlearn_fixed", "pass", *files))
 
 

@@ -16,6 +16,7 @@ from emcli.frozen import frozen
 MISSING = frozenset({"", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL"})  # NumPy writes "nan"
 EXACT_INTEGERS = 2**53
 TOTAL = re.compile(r"((grand |sub)?total[se]?|totaal|sum|summe|gesamt|insgesamt|somme|итого|[合总總][计計]):?", re.I)
+TOTAL_STEMS = ("tota", "sum", "somme", "gesamt", "итого", "计", "計")  # One is in each match, and quicker to find.
 
 _NUMBER = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf|infinity)", re.ASCII | re.IGNORECASE)
 _CODE = re.compile(r"0\d+|[+-]?\d{16,}", re.ASCII)

@@ -100,7 +100,7 @@ def _reweighted(factor: float, rows: Rows) -> Rows:
 
 
 def _examples(names: list[str], enough: int, rows: Rows) -> Rows:
-    first = rows.columns[names[0]][:enough]
+    first = rows.columns[names[0]][:enough]  # Usually these differ, which spares each of many small fits the sorting.
     if present(first).all() and len(set(first.tolist())) == enough:
         return rows.lone(slice(enough))
     for size in (4 * enough, rows.size):

@@ -12,7 +12,7 @@ from emcli.data.rows import Rows
 from emcli.data.schema import Column, Schema
 from emcli.domains import Probability, log, pseudo_likelihood, ratio
 from emcli.errors import InputError, listing
-from emcli.families.linear import for_each, halves, paired, side_by_side, standardised
+from emcli.families.linear import for_each, gaps_as_zero, halves, paired, side_by_side, standardised
 from emcli.families.rates import log_factorial, require_counts
 from emcli.options import Options
 from emcli.params import Block, Fixed, Params, Stats
@@ -64,9 +64,7 @@ class Binomial(Family):
         self.fewest, self.width, self.cost = 2, 2 * len(shown) + 1, len(shown) * (1 + 0.4 * k)
 
     def _trials(self, rows: Rows) -> Array:
-        return (
-            np.nan_to_num(rows.columns[self.trials]) if isinstance(self.trials, str) else np.array(self.trials or 1.0)
-        )
+        return gaps_as_zero(rows.columns[self.trials]) if isinstance(self.trials, str) else np.array(self.trials or 1.0)
 
     def check(self, rows: Rows) -> None:
         require_counts(rows, self.given)

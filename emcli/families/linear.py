@@ -68,7 +68,7 @@ def filled(rows: Rows, names: Sequence[str], center: Array | float = 0.0) -> tup
 
 
 def gaps_as_zero(values: Array) -> Array:
-    """In a fifth of the time of np.nan_to_num."""
+    """Unlike np.nan_to_num, it neither copies complete data nor looks for infinities, which readers refuse."""
     return np.where(gaps, 0, values) if (gaps := np.isnan(values)).any() else values
 
 
@@ -78,9 +78,9 @@ def figures(schema: Schema, names: Sequence[str], figure: str) -> Array:
 
 def standardised(values: Array) -> Array:
     """(features, rows) with mean 0 and variance 1, and 0 for a missing value."""
-    observed = ~np.isnan(values)
+    observed, values = ~np.isnan(values), gaps_as_zero(values)
     counts = np.maximum(observed.sum(1, keepdims=True), 1)
-    centred = (values := gaps_as_zero(values)) - values.sum(1, keepdims=True) / counts
+    centred = values - values.sum(1, keepdims=True) / counts
     centred *= observed
     sds = np.sqrt(np.vecdot(centred, centred)[:, None] / counts)
     return centred / (sds + (sds == 0))

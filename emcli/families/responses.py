@@ -8,6 +8,7 @@ from emcli.data.rows import Rows
 from emcli.data.schema import Schema
 from emcli.families.binomial import Bernoulli, Binomial
 from emcli.families.categorical import draw
+from emcli.families.linear import gaps_as_zero
 from emcli.families.normal import Normal
 from emcli.families.predictor import Contrasts, logits_of, times
 from emcli.families.rates import log_factorial, require_counts
@@ -41,10 +42,10 @@ class Counts(Regression):
             rows.require(self.exposure, possible, "is no exposure, but the row has events. Correct it.")
 
     def _sizes(self, rows: Rows) -> Array:
-        return self.rate * (np.nan_to_num(rows.columns[self.exposure]) if self.exposure else np.ones(rows.size))
+        return self.rate * (gaps_as_zero(rows.columns[self.exposure]) if self.exposure else np.ones(rows.size))
 
     def _outcomes(self, rows: Rows, observed: Array) -> tuple[Array, Array, Array]:
-        counts, sizes = np.nan_to_num(rows.columns[self.response]), self._sizes(rows) * observed
+        counts, sizes = gaps_as_zero(rows.columns[self.response]), self._sizes(rows) * observed
         return counts[None], sizes, counts * np.log(sizes + (sizes == 0)) - log_factorial(counts)
 
     def _linearised(self, block: Responses) -> Array:
@@ -132,7 +133,7 @@ class Successes(Logit):
 
     def _trials(self, rows: Rows) -> Array:
         trials = self.plain.trials
-        return np.nan_to_num(rows.columns[trials]) if isinstance(trials, str) else np.full(rows.size, trials)
+        return gaps_as_zero(rows.columns[trials]) if isinstance(trials, str) else np.full(rows.size, trials)
 
     def _means(self, params: Params, rows: Rows) -> Array:
         return self._chances(params, rows)[:, 1] * self._trials(rows)

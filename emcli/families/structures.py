@@ -20,7 +20,7 @@ _encode, _decode, _pull = (kernel("emcli.families.cholesky_kernel", name) for na
 
 
 def _mean(values: Array, axis: int) -> Array:
-    """As np.mean with keepdims, which takes three times as long on small arrays."""
+    """As np.mean with keepdims, without its overhead on small arrays."""
     return np.add.reduce(values, axis, keepdims=True) / values.shape[axis]
 
 

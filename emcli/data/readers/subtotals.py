@@ -7,13 +7,12 @@ from itertools import islice
 import numpy as np
 
 from emcli.data.batch import Array, Batch, Labels
-from emcli.data.cells import TOTAL, Reading
+from emcli.data.cells import TOTAL, TOTAL_STEMS, Reading
 from emcli.data.readers.footer import FAR_BEYOND, ROUNDING, cell_numbers, without_rows
 from emcli.data.readers.request import Request
 from emcli.errors import counted
 
 _CAPTION = re.compile(rf"(.+ )?{TOTAL.pattern}( .+)?", re.IGNORECASE)
-_STEMS = ("tota", "sum", "somme", "gesamt", "итого", "计", "計")  # A search for these is far quicker.
 _CAPTION_COLUMNS = 3
 _LONG = 1000  # rows; the total above so many may also cover later batches
 
@@ -21,8 +20,9 @@ _LONG = 1000  # rows; the total above so many may also cover later batches
 def without_subtotals(batches: Iterable[Batch], readings: dict[str, Reading], request: Request) -> Iterator[Batch]:
     # In a column that names groups or is carried along, a total is a name like any other.
     group = (request.options.group or "").casefold()
-    columns = [name for name in islice(readings, _CAPTION_COLUMNS) if not readings[name].verbatim]
-    columns, count, first = [name for name in columns if name.casefold() != group], 0, ""
+    leading = islice(readings.items(), _CAPTION_COLUMNS)
+    columns = [name for name, reading in leading if not reading.verbatim and name.casefold() != group]
+    count, first = 0, ""
     for batch in batches:
         if rows := _totals(batch, _captioned(batch, columns), goes_on=count > 0):
             count, first = count + len(rows), first or batch.place(rows[0])
@@ -59,6 +59,6 @@ def _totals(batch: Batch, captioned: Array, goes_on: bool) -> list[int]:
 def _captioned(batch: Batch, columns: list[str]) -> Array:
     found = np.zeros(batch.size, bool)
     for cells in (batch.columns[name] for name in columns):
-        if isinstance(cells, Labels) and any(map("\n".join(cells.texts).lower().__contains__, _STEMS)):
+        if isinstance(cells, Labels) and any(map("\n".join(cells.texts).lower().__contains__, TOTAL_STEMS)):
             found |= np.isin(cells.codes, [code for code, text in enumerate(cells.texts) if _CAPTION.fullmatch(text)])
     return found
